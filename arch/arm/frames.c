@@ -1,0 +1,3 @@
+#include "arch/frames.h"
+
+const jts_arch_frames jts_arm_frames = {0};

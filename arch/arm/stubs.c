@@ -1,0 +1,3 @@
+#include "arch/stubs.h"
+
+const jts_arch_stubs jts_arm_stubs = {0};

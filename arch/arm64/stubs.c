@@ -1,0 +1,3 @@
+#include "arch/stubs.h"
+
+const jts_arch_stubs jts_arm64_stubs = {0};

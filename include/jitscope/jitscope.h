@@ -1,0 +1,16 @@
+/* Everything in the core library. */
+#ifndef JITSCOPE_JITSCOPE_H
+#define JITSCOPE_JITSCOPE_H
+
+#include <jitscope/base.h>
+#include <jitscope/code.h>
+#include <jitscope/frame.h>
+#include <jitscope/hook.h>
+#include <jitscope/isa.h>
+#include <jitscope/listener.h>
+#include <jitscope/machine.h>
+#include <jitscope/runtime.h>
+#include <jitscope/stack.h>
+#include <jitscope/thread.h>
+
+#endif

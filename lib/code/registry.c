@@ -1,0 +1,3 @@
+#include "runtime/runtime.h"
+
+const jts_module jts_registry_module = {0};

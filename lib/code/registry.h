@@ -1,0 +1,24 @@
+/* The registry as the walker and the sampler read it. All of this is signal-safe. */
+#ifndef JTS_CODE_REGISTRY_H
+#define JTS_CODE_REGISTRY_H
+
+#include "stack/table.h"
+
+typedef struct jts_registry jts_registry;
+
+/* What is found between these two stays valid until the second. They nest, and never wait. */
+unsigned jts_registry_enter(jts_registry *registry);
+void jts_registry_leave(jts_registry *registry, unsigned ticket);
+
+typedef struct jts_code_view {
+    jts_code_info info; /* without the line */
+    const jts_frame_table *frame;
+    bool thumb;
+} jts_code_view;
+
+bool jts_registry_find(const jts_registry *registry, jts_addr address, jts_code_view *view);
+
+/* Changes whenever code is added, moved or removed, so that readers can cache what they find. */
+uint64_t jts_registry_version(const jts_registry *registry);
+
+#endif

@@ -1,0 +1,77 @@
+#include "os/file.h"
+
+#include "base/error.h"
+#include "os/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOST_NUMBERED_FILES = 100000 };
+
+jts_status jts_file_create(const char *path, int *fd)
+{
+    *fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return *fd < 0 ? JTS_FAIL_SYSTEM("cannot create %s", path) : JTS_OK;
+}
+
+jts_status jts_file_create_numbered(const char *directory, const char *extension, int *fd,
+                                    char **path)
+{
+    for (unsigned number = 1;; number++) {
+        char suffix[16] = "";
+        if (number > 1)
+            (void)snprintf(suffix, sizeof suffix, "-%u", number);
+        char *name;
+        if (asprintf(&name, "%s/jitscope-%u%s.%s", directory, jts_os_process_id(), suffix,
+                     extension) < 0)
+            return JTS_FAIL_MEMORY();
+        const jts_status status = jts_file_create(name, fd);
+        if (status == JTS_OK) {
+            *path = name;
+            return JTS_OK;
+        }
+        const bool taken = errno == EEXIST;
+        free(name);
+        if (!taken || number == MOST_NUMBERED_FILES)
+            return status;
+    }
+}
+
+bool jts_file_write(int fd, const void *bytes, size_t size)
+{
+    for (const char *at = bytes; size;) {
+        const ssize_t written = write(fd, at, size);
+        if (written < 0 && errno != EINTR)
+            return false;
+        if (written > 0) {
+            at += written;
+            size -= (size_t)written;
+        }
+    }
+    return true;
+}
+
+void jts_file_close(int fd)
+{
+    close(fd);
+}
+
+jts_status jts_file_absolute(const char *path, char **absolute)
+{
+    /* A working directory that has been deleted fails later, and only if a file is wanted. */
+    char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    if (path[0] != '/' && !here && errno == ENOMEM)
+        return JTS_FAIL_MEMORY();
+    const bool joined = here && path[0];
+    const int length = asprintf(absolute, "%s%s%s", here ? here : "", joined ? "/" : "",
+                                here || path[0] ? path : ".");
+    free(here);
+    if (length < 0) {
+        *absolute = NULL;
+        return JTS_FAIL_MEMORY();
+    }
+    return JTS_OK;
+}

@@ -1,0 +1,24 @@
+/* The files that the core writes. */
+#ifndef JTS_OS_FILE_H
+#define JTS_OS_FILE_H
+
+#include <jitscope/base.h>
+
+/* A new file, for reading and writing, that is private to the user and closed on exec. It is never
+ * an existing file or a symlink's target. */
+jts_status jts_file_create(const char *path, int *fd);
+
+/* DIRECTORY/jitscope-PID.EXTENSION, or jitscope-PID-2.EXTENSION and so on if that is taken. The
+ * caller frees *path. */
+jts_status jts_file_create_numbered(const char *directory, const char *extension, int *fd,
+                                    char **path);
+
+/* Writes all of it. False, with errno set, if it cannot. Signal-safe. */
+bool jts_file_write(int fd, const void *bytes, size_t size);
+
+void jts_file_close(int fd);
+
+/* A later chdir does not change where the result points. The caller frees it. */
+jts_status jts_file_absolute(const char *path, char **absolute);
+
+#endif

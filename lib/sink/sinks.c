@@ -1,0 +1,3 @@
+#include "runtime/runtime.h"
+
+const jts_module jts_sinks_module = {0};

@@ -1,0 +1,5 @@
+set(CMAKE_SYSTEM_PROCESSOR arm)
+set(compiler_triplet arm-linux-gnueabihf)
+set(library_triplet arm-linux-gnueabihf)
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-arm)
+include(${CMAKE_CURRENT_LIST_DIR}/debian.cmake)

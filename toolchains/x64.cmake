@@ -1,0 +1,5 @@
+set(CMAKE_SYSTEM_PROCESSOR x86_64)
+set(compiler_triplet x86_64-linux-gnu)
+set(library_triplet x86_64-linux-gnu)
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-x86_64)
+include(${CMAKE_CURRENT_LIST_DIR}/debian.cmake)

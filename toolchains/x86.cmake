@@ -1,0 +1,5 @@
+set(CMAKE_SYSTEM_PROCESSOR i686)
+set(compiler_triplet i686-linux-gnu)
+set(library_triplet i386-linux-gnu)
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-i386)
+include(${CMAKE_CURRENT_LIST_DIR}/debian.cmake)
