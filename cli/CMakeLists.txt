@@ -1,0 +1,14 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB check_sources CONFIGURE_DEPENDS check*.c)
+if(NOT TARGET jitscope-check OR NOT check_sources)
+    list(FILTER sources EXCLUDE REGEX "/check[^/]*$")
+    set(has_check 0)
+else()
+    set(has_check 1)
+endif()
+
+jts_add_program(jitscope-cli SOURCES ${sources}
+    LINK jitscope-report $<TARGET_NAME_IF_EXISTS:jitscope-check> $<TARGET_NAME_IF_EXISTS:jitscope-sim>)
+set_target_properties(jitscope-cli PROPERTIES OUTPUT_NAME jitscope)
+target_compile_definitions(jitscope-cli PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64
+    CLI_HAS_CHECK=${has_check} CLI_HAS_SIM=$<TARGET_EXISTS:jitscope-sim>)
