@@ -25,7 +25,7 @@ JTS_API jts_status jts_machine_alloc_code(jts_machine *machine, size_t size, jts
 JTS_API void jts_machine_free_code(jts_machine *machine, jts_addr address, size_t size);
 
 /* Writes into memory from jts_machine_alloc_code, and the new bytes are what runs next. A thread
- * that is running through an aligned write of 2, 4 or 8 bytes sees all of it or none. */
+ * that is running through them sees all of the write or none. A hook may make this call. */
 JTS_API jts_status jts_machine_write_code(jts_machine *machine, jts_addr address, const void *bytes,
                                           size_t size);
 

@@ -4,9 +4,11 @@
 
 #include "arch/arch.h"
 #include "hook/thread.h"
+#include "machine/heap.h"
+#include "machine/signature.h"
 #include "stack/thread.h"
 
-#include <jitscope/machine.h>
+#include <pthread.h>
 
 /* Per-thread state that emitted code reaches from the thread pointer (fs, gs, tpidr_el0,
  * tpidruro). It mirrors the thread's stack, so runtimes on one machine share it. It starts zeroed,
@@ -38,24 +40,25 @@ typedef struct jts_guest_ops {
 } jts_guest_ops;
 
 typedef struct jts_machine_ops {
-    jts_status (*alloc_code)(jts_machine *machine, size_t size, jts_addr near, jts_addr *address);
-    void (*free_code)(jts_machine *machine, jts_addr address, size_t size);
-    jts_status (*write_code)(jts_machine *machine, jts_addr address, const void *bytes,
-                             size_t size);
+    jts_status (*write_code)(jts_machine *machine, const jts_code_region *region, jts_addr address,
+                             const void *bytes, size_t size);
+    void (*flush_code)(jts_machine *machine, jts_addr address, size_t size);
     void *(*alloc_data)(jts_machine *machine, size_t size);
     void (*free_data)(jts_machine *machine, void *memory, size_t size);
     jts_status (*call)(jts_machine *machine, jts_addr function, const jts_addr *args, size_t count,
                        jts_addr *result);
-    jts_status (*bind)(jts_machine *machine, jts_host_function function, const char *signature,
-                       jts_addr *address);
+    jts_status (*bind)(jts_machine *machine, jts_host_function function,
+                       const jts_signature *signature, jts_addr *address);
 } jts_machine_ops;
 
 struct jts_machine {
     const jts_arch *arch;
     jts_cpu cpu;
     const jts_machine_ops *ops;
+    jts_code_heap heap;
+    pthread_mutex_t heap_lock;
     int32_t block_offset; /* of the thread block from the thread pointer */
-    int32_t errno_offset; /* of errno; a guest has its own, and host calls leave the host's alone */
+    int32_t errno_offset; /* of errno; a guest's is copied to and from the host's at each call */
     /* The rest is zero natively. A simulator has one guest thread. */
     const jts_guest_ops *guest;
     jts_thread_block *guest_block;
@@ -75,7 +78,10 @@ enum { JTS_NEAR_BYTES = 15 << 20 };
 jts_status jts_machine_alloc_code_near(jts_machine *machine, size_t size, jts_addr near,
                                        jts_addr *address);
 
-/* Makes new bytes in the JIT's own code memory the ones that run, on every thread. */
+/* Whether jts_machine_write_code can write the range. */
+bool jts_machine_owns_code(jts_machine *machine, jts_addr address, size_t size);
+
+/* Drops cached instructions, after a write into the JIT's own code memory. */
 void jts_machine_flush_code(jts_machine *machine, jts_addr address, size_t size);
 
 #endif

@@ -1,0 +1,1 @@
+jts_add_cross_test(machine SOURCES machine.c)
