@@ -9,11 +9,11 @@ void jts_error_format_errno(const char *format, ...) __attribute__((format(print
 void jts_error_set(const char *literal); /* signal-safe */
 
 /* Macros, so that compilers and analysers see which status comes back. */
-#define JTS_FAIL(status, ...) (jts_error_format(__VA_ARGS__), (status))
-#define JTS_FAIL_SIGNAL_SAFE(status, literal) (jts_error_set(literal), (status))
+#define JTS_FAIL(status, ...) (jts_error_format(__VA_ARGS__), (jts_status)(status))
+#define JTS_FAIL_SIGNAL_SAFE(status, literal) (jts_error_set(literal), (jts_status)(status))
 #define JTS_FAIL_MEMORY() JTS_FAIL_SIGNAL_SAFE(JTS_ERR_MEMORY, "out of memory")
 /* Appends ": " and the text of errno. */
-#define JTS_FAIL_SYSTEM(...) (jts_error_format_errno(__VA_ARGS__), JTS_ERR_SYSTEM)
+#define JTS_FAIL_SYSTEM(...) (jts_error_format_errno(__VA_ARGS__), (jts_status)JTS_ERR_SYSTEM)
 
 /* Returns from the calling function if `call` fails. */
 #define JTS_TRY(call)                                                                              \
