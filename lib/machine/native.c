@@ -89,8 +89,9 @@ static void unlock_native_heap(void)
 
 static void describe_native_machine(void)
 {
-    /* Both are in static thread-local storage, so their offsets hold for every thread. */
-    const uintptr_t thread_pointer = (uintptr_t)__builtin_thread_pointer();
+    /* Both are in static thread-local storage, so their offsets hold for every thread. Without
+     * `volatile`, gcc folds the subtraction into a 32-bit load that ld cannot relocate. */
+    const volatile uintptr_t thread_pointer = (uintptr_t)__builtin_thread_pointer();
     native_machine.block_offset = (int32_t)((uintptr_t)&jts_native_block - thread_pointer);
     native_machine.errno_offset = (int32_t)((uintptr_t)&errno - thread_pointer);
     native_machine.arch = jts_host_arch;
