@@ -10,6 +10,7 @@
 #include <jitscope/listener.h>
 #include <jitscope/machine.h>
 #include <jitscope/runtime.h>
+#include <jitscope/sampler.h>
 #include <jitscope/stack.h>
 #include <jitscope/thread.h>
 

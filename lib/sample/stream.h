@@ -4,19 +4,19 @@
 #define JTS_SAMPLE_STREAM_H
 
 #include <jitscope/listener.h>
-#include <jitscope/stack.h>
-#include <jitscope/thread.h>
+#include <jitscope/sampler.h>
 
 typedef struct jts_tick {
     uint64_t time_ns; /* of jts_os_now_ns */
     uint32_t thread;
     jts_vm_state state;
     jts_walk_stop stop; /* anything but JTS_WALK_COMPLETE is a truncated stack */
-    jts_addr callback;  /* the external callback that is running, or 0 */
+    jts_addr callback;  /* if not 0, the external callback, which stands in for frames[0] */
     /* Innermost first. frames[0] is the pc, and each later one lies inside its call instruction.
      * Interpreter frames are addresses in registered bytecode. */
     const jts_addr *frames;
-    size_t depth;
+    size_t depth; /* at least 1 */
+    size_t entry; /* if not 0, frames[entry] is the C function that an exit frame recorded */
 } jts_tick;
 
 typedef struct jts_library {
@@ -27,11 +27,15 @@ typedef struct jts_library {
 
 /* Running totals since the subscription began. */
 typedef struct jts_stream_totals {
-    uint64_t lost_ticks; /* a ring was full */
-    uint64_t cpu_ns;     /* that the sampled threads used, for the rate really reached */
+    uint64_t lost_ticks;         /* a ring was full */
+    uint64_t lost_events;        /* memory ran out */
+    uint64_t cpu_ns;             /* that the sampled threads used, for the rate really reached */
+    jts_sampler_options options; /* in force during the batch, with the interval filled in */
 } jts_stream_totals;
 
-/* Called one at a time, on the background thread or on one that drains the stream. */
+/* Called one at a time, on the background thread or on one that drains the stream. None may
+ * call into the stream or change the registry. Code comes without its frame and entry site, and
+ * has its lines and inlined ranges only when it is added. */
 typedef struct jts_subscriber {
     void (*code)(const jts_code_event *event, uint64_t time_ns, void *user);
     void (*library)(const jts_library *library, void *user);
