@@ -1,0 +1,1 @@
+target_sources(jitscope-report PRIVATE output.c)

@@ -1,0 +1,226 @@
+#include "profile/profile.h"
+
+#include "base/error.h"
+#include "base/util.h"
+
+#include <stdlib.h>
+
+jts_status jts_profile_create(const char *title, jts_profile_unit unit, jts_profile **profile)
+{
+    static _Atomic uint64_t last_serial;
+    jts_profile *made = calloc(1, sizeof *made);
+    *profile = NULL;
+    if (!made)
+        return JTS_FAIL_MEMORY();
+    made->references = 1;
+    made->serial = ++last_serial;
+    made->data.summary = (jts_profile_summary){.title = strdup(title), .unit = unit};
+    if (jts_tree_init(&made->tree))
+        jts_profile_symbol(made, &(jts_symbol){.name = "(root)", .kind = JTS_SYMBOL_SPECIAL});
+    if (!made->data.summary.title || !made->symbols.count || made->tree.failed) {
+        jts_profile_drop(made);
+        return JTS_FAIL_MEMORY();
+    }
+    *profile = made;
+    return JTS_OK;
+}
+
+void jts_profile_drop(jts_profile *profile)
+{
+    if (!profile || atomic_fetch_sub(&profile->references, 1) > 1)
+        return;
+    for (size_t i = 0; i < profile->symbols.count; i++)
+        free((void *)profile->symbols.items[i].name);
+    for (size_t i = 0; i < profile->sources.count; i++)
+        free(profile->sources.items[i].file);
+    free((void *)profile->data.summary.title);
+    free((void *)profile->data.symbol_weights);
+    free(profile->symbols.items);
+    free(profile->lines.items);
+    free(profile->samples.items);
+    free(profile->sources.items);
+    jts_tree_free(&profile->tree);
+    jts_map_free(&profile->symbol_index);
+    jts_map_free(&profile->line_index);
+    free(profile);
+}
+
+void jts_profile_holders_drop(atomic_size_t *holders)
+{
+    if (holders && atomic_fetch_sub(holders, 1) == 1)
+        free((void *)holders);
+}
+
+void jts_profile_release(jts_profile *profile)
+{
+    if (profile)
+        jts_profile_holders_drop(profile->holders);
+    jts_profile_drop(profile);
+}
+
+const jts_profile_data *jts_profile_read(const jts_profile *profile)
+{
+    return profile ? &profile->data : NULL;
+}
+
+static uint64_t profile_symbol_hash(const jts_symbol *symbol)
+{
+    const uint64_t parts[] = {jts_hash_bytes(symbol->name, strlen(symbol->name)),
+                              jts_hash_bytes(symbol->file, strlen(symbol->file)),
+                              (uint64_t)symbol->line << 32 | symbol->column,
+                              symbol->tier,
+                              symbol->token,
+                              symbol->function};
+    return jts_hash_bytes(parts, sizeof parts);
+}
+
+static bool profile_symbols_equal(const jts_symbol *a, const jts_symbol *b)
+{
+    return a->line == b->line && a->column == b->column && a->kind == b->kind &&
+           a->tier == b->tier && a->inlined == b->inlined && a->token == b->token &&
+           a->function == b->function && strcmp(a->name, b->name) == 0 &&
+           strcmp(a->file, b->file) == 0;
+}
+
+/* One block: `first` with its terminator, then `size` bytes and another. */
+static char *profile_copy_pair(const char *first, const char *second, size_t size, char **copy)
+{
+    char *block = malloc(strlen(first) + size + 2);
+    if (block) {
+        *copy = memcpy(stpcpy(block, first) + 1, second, size);
+        (*copy)[size] = '\0';
+    }
+    return block;
+}
+
+uint32_t jts_profile_symbol(jts_profile *profile, const jts_symbol *symbol)
+{
+    jts_symbol wanted = *symbol;
+    wanted.file = symbol->file ? symbol->file : "";
+    uint64_t key = profile_symbol_hash(&wanted);
+    for (uint64_t found; (found = jts_map_get(&profile->symbol_index, key)); key++)
+        if (profile_symbols_equal(&profile->symbols.items[found - 1], &wanted))
+            return (uint32_t)found - 1;
+
+    char *file = NULL;
+    char *name = profile_copy_pair(wanted.name, wanted.file, strlen(wanted.file), &file);
+    const size_t index = profile->symbols.count;
+    if (!name || !JTS_ARRAY_RESERVE(&profile->symbols, index + 1) ||
+        !jts_map_put(&profile->symbol_index, key, index + 1)) {
+        free(name);
+        profile->tree.failed = true;
+        return 0;
+    }
+    wanted.name = name;
+    wanted.file = file;
+    profile->symbols.items[profile->symbols.count++] = wanted;
+    return (uint32_t)index;
+}
+
+uint32_t jts_profile_special(jts_profile *profile, uint32_t parent, const char *name)
+{
+    const jts_symbol symbol = {.name = name, .kind = JTS_SYMBOL_SPECIAL};
+    return jts_tree_child(&profile->tree, parent, jts_profile_symbol(profile, &symbol));
+}
+
+void jts_profile_add_line(jts_profile *profile, uint32_t node, uint32_t line, uint64_t self)
+{
+    const uint64_t key = (uint64_t)node << 32 | line;
+    const uint64_t found = jts_map_get(&profile->line_index, key);
+    if (found)
+        profile->lines.items[found - 1].self += self;
+    else if (!JTS_ARRAY_PUSH(&profile->lines, (jts_profile_line){node, line, self}) ||
+             !jts_map_put(&profile->line_index, key, profile->lines.count))
+        profile->tree.failed = true;
+}
+
+void jts_profile_add_sample(jts_profile *profile, jts_profile_sample sample)
+{
+    if (!JTS_ARRAY_PUSH(&profile->samples, sample))
+        profile->tree.failed = true;
+}
+
+void jts_profile_add_source(jts_profile *profile, const char *file, const char *text, size_t size)
+{
+    jts_source source = {.size = size};
+    source.file = profile_copy_pair(file, text, size, &source.text);
+    if (!source.file || !JTS_ARRAY_PUSH(&profile->sources, source)) {
+        free(source.file);
+        profile->tree.failed = true;
+    }
+}
+
+static int profile_line_order(const void *left, const void *right)
+{
+    const jts_profile_line *a = left;
+    const jts_profile_line *b = right;
+    if (a->node != b->node)
+        return a->node < b->node ? -1 : 1;
+    return (a->line > b->line) - (a->line < b->line);
+}
+
+static int profile_sample_order(const void *left, const void *right)
+{
+    const jts_profile_sample *a = left;
+    const jts_profile_sample *b = right;
+    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+static void profile_sort_samples(jts_profile_sample *samples, size_t count)
+{
+    size_t sorted = 1;
+    while (sorted < count && samples[sorted - 1].time_ns <= samples[sorted].time_ns)
+        sorted++;
+    if (sorted < count)
+        qsort(samples, count, sizeof *samples, profile_sample_order);
+}
+
+/* A node adds to its symbol's total unless it lies inside another node of that symbol. */
+static void profile_weigh_symbols(const jts_profile_node *nodes, jts_weight *weights,
+                                  uint32_t *open_counts)
+{
+    uint32_t node = 0;
+    size_t depth = 0;
+    do {
+        const uint32_t symbol = nodes[node].symbol;
+        weights[symbol].self += nodes[node].weight.self;
+        weights[symbol].calls += nodes[node].weight.calls;
+        if (!open_counts[symbol]++)
+            weights[symbol].total += nodes[node].weight.total;
+        const uint32_t next = jts_tree_next(nodes, node, &depth);
+        for (; node != nodes[next].parent; node = nodes[node].parent)
+            open_counts[nodes[node].symbol]--;
+        node = next;
+    } while (node);
+}
+
+jts_status jts_profile_finish(jts_profile *profile)
+{
+    JTS_TRY(jts_tree_finish(&profile->tree));
+    jts_map_free(&profile->symbol_index);
+    jts_map_free(&profile->line_index);
+    jts_weight *weights = calloc(profile->symbols.count, sizeof *weights);
+    uint32_t *open_counts = calloc(profile->symbols.count, sizeof *open_counts);
+    if (!weights || !open_counts) {
+        free(weights);
+        free(open_counts);
+        return JTS_FAIL_MEMORY();
+    }
+    profile_weigh_symbols(profile->tree.nodes.items, weights, open_counts);
+    free(open_counts);
+    if (profile->lines.count)
+        qsort(profile->lines.items, profile->lines.count, sizeof(jts_profile_line),
+              profile_line_order);
+    profile_sort_samples(profile->samples.items, profile->samples.count);
+    profile->data = (jts_profile_data){.summary = profile->data.summary,
+                                       .nodes = profile->tree.nodes.items,
+                                       .node_count = profile->tree.nodes.count,
+                                       .symbols = profile->symbols.items,
+                                       .symbol_weights = weights,
+                                       .symbol_count = profile->symbols.count,
+                                       .lines = profile->lines.items,
+                                       .line_count = profile->lines.count,
+                                       .samples = profile->samples.items,
+                                       .sample_count = profile->samples.count};
+    return JTS_OK;
+}
