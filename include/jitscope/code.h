@@ -31,7 +31,10 @@ typedef struct jts_line {
     uint32_t line;
 } jts_line;
 
-/* Code of another function within this one. Ranges nest, and an outer one comes first. */
+enum { JTS_INLINED_MAX_DEPTH = 256 };
+
+/* Code of another function within this one. Ranges nest, and of two that cover the same bytes the
+ * outer comes first. Events list them by ascending offset, each before those inside it. */
 typedef struct jts_inlined {
     uint32_t offset;
     uint32_t size;
@@ -78,7 +81,7 @@ JTS_API jts_status jts_code_added_batch(jts_runtime *runtime, const jts_code *co
 JTS_API jts_status jts_code_moved(jts_runtime *runtime, jts_addr from, jts_addr to);
 JTS_API jts_status jts_code_removed(jts_runtime *runtime, jts_addr address);
 
-/* The identity in jts_code.function has itself moved. */
+/* The identity in jts_code.function has itself moved. It need not have any code at present. */
 JTS_API jts_status jts_function_moved(jts_runtime *runtime, jts_addr from, jts_addr to);
 
 typedef struct jts_code_info {
@@ -88,12 +91,21 @@ typedef struct jts_code_info {
     jts_code_kind kind;
     jts_tier tier;
     jts_addr function;
-    uint32_t line; /* of the address looked up, or 0 */
+    uint32_t line; /* of the address looked up, as jts_code_line_at gives it */
 } jts_code_info;
 
 /* Finds the code that holds `address`, and copies as much of its name as fits. `info` and `name`
  * may be NULL. Signal-safe. */
 JTS_API bool jts_code_lookup(jts_runtime *runtime, jts_addr address, jts_code_info *info,
                              char *name, size_t name_capacity);
+
+/* The line of the byte at `offset`. Where the table says nothing it is the function's own line,
+ * which may be 0. Signal-safe. */
+JTS_API uint32_t jts_code_line_at(const jts_code *code, size_t offset);
+
+/* Stores the inlined ranges that hold `offset`, outermost first, and returns how many it stored.
+ * The ranges must be in the order that events give. Signal-safe. */
+JTS_API size_t jts_code_inlined_at(const jts_code *code, size_t offset, const jts_inlined **chain,
+                                   size_t capacity);
 
 #endif

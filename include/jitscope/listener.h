@@ -22,15 +22,15 @@ typedef struct jts_code_event {
 } jts_code_event;
 
 /* Called on the thread that made the change, one event at a time, in one order for all listeners.
- * It may look code up, but not change the registry. */
+ * It may look code up and add or remove listeners, but not add, move or remove code. */
 typedef void (*jts_listener)(const jts_code_event *event, void *user);
 
 /* With `existing`, the listener first hears of the code that exists, and no event is missed or
- * repeated. */
+ * repeated. A listener is known by its function and `user` together. */
 JTS_API jts_status jts_listener_add(jts_runtime *runtime, jts_listener listener, void *user,
                                     bool existing);
 
-/* Once this returns, the listener is not running and is not called again. */
+/* Once this returns, the listener is not running on another thread and is not called again. */
 JTS_API jts_status jts_listener_remove(jts_runtime *runtime, jts_listener listener, void *user);
 
 #endif

@@ -14,9 +14,13 @@ typedef struct jts_code_view {
     jts_code_info info; /* without the line */
     const jts_frame_table *frame;
     bool thumb;
+    const struct jts_record *record;
 } jts_code_view;
 
 bool jts_registry_find(const jts_registry *registry, jts_addr address, jts_code_view *view);
+
+/* All that is known of the code found: its name, file, token, lines and inlined ranges. */
+void jts_registry_describe(const jts_code_view *view, jts_code *code);
 
 /* Changes whenever code is added, moved or removed, so that readers can cache what they find. */
 uint64_t jts_registry_version(const jts_registry *registry);

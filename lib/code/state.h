@@ -1,0 +1,53 @@
+/* What the registry's own files share. */
+#ifndef JTS_CODE_STATE_H
+#define JTS_CODE_STATE_H
+
+#include "base/array.h"
+#include "base/map.h"
+#include "code/record.h"
+#include "code/registry.h"
+#include "runtime/runtime.h"
+
+#include <jitscope/listener.h>
+
+#include <pthread.h>
+
+typedef struct jts_listening {
+    jts_listener listener; /* NULL in a free slot */
+    void *user;
+    uint64_t since; /* the clock when it came */
+} jts_listening;
+
+struct jts_registry {
+    jts_epoch epoch;
+    jts_ranges ranges;
+    _Atomic uint64_t version;
+
+    pthread_mutex_t lock;
+    const void *_Atomic holder; /* names the thread that has the lock */
+    unsigned depth;             /* above 1 in a call that a listener makes */
+    uint64_t last_id;
+    jts_limbo records;
+
+    /* From a function identity to a list of its records. The first jts_function_moved builds it,
+     * so a JIT whose functions never move pays nothing. */
+    jts_map functions;
+    bool functions_indexed;
+
+    JTS_ARRAY(jts_listening) listeners;
+    uint64_t clock; /* ticks for each event and each new listener */
+};
+
+/* The lock is recursive. */
+void jts_registry_lock(jts_registry *registry);
+void jts_registry_unlock(jts_registry *registry);
+
+/* All of the rest need the lock. An event's code and id are filled in from `range`, if given. */
+void jts_listeners_tell(jts_registry *registry, jts_code_event event, const jts_range *range);
+
+/* False if memory is out. */
+bool jts_functions_link(jts_registry *registry, jts_record *record);
+void jts_functions_unlink(jts_registry *registry, jts_record *record);
+bool jts_functions_move(jts_registry *registry, jts_addr from, jts_addr to);
+
+#endif

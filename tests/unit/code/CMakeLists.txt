@@ -1,0 +1,1 @@
+jts_add_test(registry-model SOURCES model.c)
