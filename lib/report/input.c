@@ -81,7 +81,7 @@ static jts_status input_step(jts_input *in)
     in->end += JTS_MAX(count, 0);
     memset(in->end, 0, JTS_INPUT_PADDING);
     if (in->progress)
-        in->progress(in->user, (uint64_t)JTS_MAX(gzoffset(in->file), 0), in->file_size);
+        in->progress((uint64_t)JTS_MAX(gzoffset(in->file), 0), in->file_size, in->user);
     if (count == INPUT_STEP)
         return JTS_OK;
 

@@ -14,7 +14,7 @@ typedef struct jts_input {
     bool ended;     /* nothing follows `end` */
     bool cut_short; /* the gzip stream stopped early */
 
-    void (*progress)(void *user, uint64_t done, uint64_t total);
+    void (*progress)(uint64_t done, uint64_t total, void *user);
     void *user;
 
     struct gzFile_s *file;

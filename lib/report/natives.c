@@ -1,0 +1,167 @@
+#include "report/natives.h"
+
+#include "base/error.h"
+#include "report/text.h"
+
+#include <stdlib.h>
+
+enum { MAX_LIBRARIES = 16384 };
+
+jts_status jts_natives_init(jts_natives *natives, const jts_report_options *options)
+{
+    *natives = (jts_natives){.options = options};
+    return options->symbols ? jts_symbols_read_list(&natives->listed, options->symbols) : JTS_OK;
+}
+
+void jts_natives_free(jts_natives *natives)
+{
+    for (size_t i = 0; i < natives->binaries.count; i++) {
+        jts_symbols_free(&natives->binaries.items[i]->symbols);
+        free(natives->binaries.items[i]);
+    }
+    free(natives->binaries.items);
+    free(natives->mappings.items);
+    jts_symbols_free(&natives->listed);
+}
+
+static jts_status find_binary(jts_natives *natives, const char *path, jts_binary **found)
+{
+    for (size_t i = natives->binaries.count; i--;) {
+        *found = natives->binaries.items[i];
+        if (!strcmp((*found)->path, path))
+            return JTS_OK;
+    }
+    const size_t path_size = strlen(path) + 1;
+    jts_binary *binary = calloc(1, sizeof *binary + path_size);
+    if (!binary || !JTS_ARRAY_PUSH(&natives->binaries, binary)) {
+        free(binary);
+        return JTS_FAIL_MEMORY();
+    }
+    binary->path = memcpy(binary + 1, path, path_size);
+    *found = binary;
+    return JTS_OK;
+}
+
+static bool supersedes(const jts_mapping *added, const jts_mapping *old, bool evicts)
+{
+    if (old->binary == added->binary && old->start == added->start)
+        return old->end == added->end;
+    return evicts && old->binary != added->binary && old->start < added->end &&
+           added->start < old->end;
+}
+
+jts_status jts_natives_add(jts_natives *natives, const char *path, jts_addr start, jts_addr end,
+                           bool evicts, jts_mapping *added)
+{
+    if (JTS_MAX(natives->mappings.count, natives->binaries.count) >= MAX_LIBRARIES)
+        return JTS_FAIL(JTS_ERR_LIMIT, "more than %d libraries are listed", MAX_LIBRARIES);
+    jts_mapping mapping = {.start = start, .end = end};
+    JTS_TRY(find_binary(natives, path, &mapping.binary));
+    if (!JTS_ARRAY_RESERVE(&natives->mappings, natives->mappings.count + 1))
+        return JTS_FAIL_MEMORY();
+
+    jts_mapping *items = natives->mappings.items;
+    size_t count = 0;
+    for (size_t i = 0; i < natives->mappings.count; i++)
+        if (!supersedes(&mapping, &items[i], evicts))
+            items[count++] = items[i];
+    natives->mappings.count = count + 1;
+    for (; count && items[count - 1].end > end; count--)
+        items[count] = items[count - 1];
+    items[count] = mapping;
+
+    jts_addr lowest = UINT64_MAX;
+    for (size_t i = natives->mappings.count; i--;)
+        items[i].lowest_start = lowest = JTS_MIN(lowest, items[i].start);
+    if (added)
+        *added = mapping;
+    return JTS_OK;
+}
+
+/* What is really mapped is the tail of each range, so of those that overlap the first to end wins.
+ */
+static const jts_mapping *find_mapping(const jts_natives *natives, jts_addr address)
+{
+    const jts_mapping *items = natives->mappings.items;
+    size_t low = 0;
+    size_t high = natives->mappings.count;
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        if (items[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < natives->mappings.count && items[low].lowest_start <= address; low++)
+        if (items[low].start <= address)
+            return &items[low];
+    return NULL;
+}
+
+/* Not "[vdso]", nor the "start-end" that V8 calls an anonymous mapping. */
+static bool names_a_file(const char *path)
+{
+    const bool is_range = strchr(path, '-') && !path[strspn(path, "0123456789abcdef-")];
+    return *path != '[' && !is_range && strcmp(path, "linux-vdso.so.1") != 0 &&
+           strcmp(path, "linux-gate.so.1") != 0;
+}
+
+static void put_local_path(jts_writer *out, const jts_report_options *options, const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    if (options->apk_library && extension && !strcmp(extension, ".apk")) {
+        path = options->apk_library;
+    } else if (options->sysroot && !options->target) {
+        jts_put_text(out, options->sysroot);
+        jts_put_text(out, *path == '/' ? "" : "/");
+    }
+    if (options->target) {
+        const char *slash = strrchr(path, '/');
+        jts_put_text(out, options->target);
+        path = slash ? slash + 1 : path;
+    }
+    jts_put_string(out, path);
+}
+
+static jts_status read_binary(const jts_report_options *options, jts_binary *binary)
+{
+    binary->was_read = true;
+    if (!names_a_file(binary->path))
+        return JTS_OK;
+    jts_writer path = {0};
+    put_local_path(&path, options, binary->path);
+    jts_status status = jts_writer_finish(&path);
+    if (status == JTS_OK)
+        status = jts_symbols_read_elf(&binary->symbols, (const char *)path.bytes, options->sysroot);
+    jts_writer_free(&path);
+    if (status == JTS_OK || status == JTS_ERR_MEMORY)
+        return status;
+    jts_report_note(options, "warning: %s; its ticks go to the library (see --sysroot, --symbols)",
+                    jts_error_message());
+    return JTS_OK;
+}
+
+jts_status jts_natives_symbols(jts_natives *natives, const jts_mapping *mapping,
+                               const jts_symbols **symbols, jts_addr *base)
+{
+    const bool is_listed = natives->options->symbols;
+    *symbols = is_listed ? &natives->listed : &mapping->binary->symbols;
+    *base = is_listed ? 0 : mapping->start;
+    return is_listed || mapping->binary->was_read ? JTS_OK
+                                                  : read_binary(natives->options, mapping->binary);
+}
+
+jts_status jts_natives_find(jts_natives *natives, jts_addr address, jts_native *found)
+{
+    *found = (jts_native){0};
+    const jts_mapping *mapping = find_mapping(natives, address);
+    if (!mapping)
+        return JTS_OK;
+    const jts_symbols *symbols;
+    jts_addr base;
+    JTS_TRY(jts_natives_symbols(natives, mapping, &symbols, &base));
+    found->binary = mapping->binary;
+    found->symbol = jts_symbols_find(symbols, address - base);
+    found->start = found->symbol ? base + found->symbol->start : mapping->start;
+    return JTS_OK;
+}

@@ -1,0 +1,52 @@
+/* The libraries of the profiled process, and the native function at an address in one. A binary is
+ * read when the first address falls in it. */
+#ifndef JTS_REPORT_NATIVES_H
+#define JTS_REPORT_NATIVES_H
+
+#include "base/map.h"
+#include "report/symbols.h"
+
+typedef struct jts_binary {
+    char *path;   /* as the log has it */
+    uint32_t tag; /* 0 at first; the caller's to use */
+    bool was_read;
+    jts_symbols symbols;
+} jts_binary;
+
+/* One executable segment. It starts where file offset 0 would be, so those of a file overlap. */
+typedef struct jts_mapping {
+    jts_addr start;
+    jts_addr end;
+    jts_addr lowest_start; /* of this mapping and all later ones */
+    jts_binary *binary;
+} jts_mapping;
+
+typedef struct jts_natives {
+    const jts_report_options *options;
+    JTS_ARRAY(jts_mapping) mappings; /* by ascending end */
+    JTS_ARRAY(jts_binary *) binaries;
+    jts_symbols listed; /* from options->symbols */
+} jts_natives;
+
+typedef struct jts_native {
+    jts_binary *binary; /* NULL outside every library */
+    jts_symbol *symbol; /* NULL if none holds the address */
+    jts_addr start;     /* of the symbol, or else of the library */
+} jts_native;
+
+/* Free it even if this fails. */
+jts_status jts_natives_init(jts_natives *natives, const jts_report_options *options);
+void jts_natives_free(jts_natives *natives);
+
+/* With `evicts`, other files that the range overlaps have been unloaded. `added` may be NULL. */
+jts_status jts_natives_add(jts_natives *natives, const char *path, jts_addr start, jts_addr end,
+                           bool evicts, jts_mapping *added);
+
+/* A binary that cannot be read is no error: it gets one note, and has no symbols. */
+jts_status jts_natives_find(jts_natives *natives, jts_addr address, jts_native *found);
+
+/* Adding *base to a symbol of the table gives its address. */
+jts_status jts_natives_symbols(jts_natives *natives, const jts_mapping *mapping,
+                               const jts_symbols **symbols, jts_addr *base);
+
+#endif

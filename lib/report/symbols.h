@@ -1,0 +1,41 @@
+/* Tables of native functions, from an ELF file of any ISA or from a list in JSON. */
+#ifndef JTS_REPORT_SYMBOLS_H
+#define JTS_REPORT_SYMBOLS_H
+
+#include "base/array.h"
+#include "base/writer.h"
+
+#include <jitscope/report.h>
+
+typedef struct jts_symbol {
+    uint64_t start; /* a file offset in an ELF file's table, and an address in a list's */
+    uint64_t end;
+    const char *name; /* mangled */
+    uint32_t outer;   /* 1 + the index of the symbol that this one starts inside, or 0 */
+    uint32_t tag;     /* 0 at first; the caller's to use */
+} jts_symbol;
+
+typedef struct jts_symbols {
+    JTS_ARRAY(jts_symbol) list; /* by ascending start, with no two starts equal */
+    struct Dwfl *elf;           /* the names belong to one of these two */
+    struct json_t *json;
+} jts_symbols;
+
+/* Also looks for a separate debug file, by build id and by debug link, under `sysroot`. */
+jts_status jts_symbols_read_elf(jts_symbols *symbols, const char *path, const char *sysroot);
+
+/* An array of [name, start, end]. */
+jts_status jts_symbols_read_list(jts_symbols *symbols, const char *path);
+
+void jts_symbols_free(jts_symbols *symbols);
+
+/* The index of the first symbol that starts at or after `at`. */
+size_t jts_symbols_from(const jts_symbols *symbols, uint64_t at);
+
+/* The innermost symbol that holds `at`, or NULL. */
+jts_symbol *jts_symbols_find(const jts_symbols *symbols, uint64_t at);
+
+/* Appends the demangled name, in valid UTF-8. */
+void jts_put_symbol_name(jts_writer *out, const jts_symbol *symbol);
+
+#endif
