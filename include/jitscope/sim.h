@@ -7,7 +7,8 @@
 
 typedef struct jts_sim_options {
     size_t stack_bytes; /* default: 16 MiB */
-    /* A call from the host fails once it has run about this many instructions. 0 is no limit. */
+    /* A call from the host, with those nested in it, fails after this many instructions. 0 is no
+     * limit. */
     uint64_t instruction_budget;
 } jts_sim_options;
 

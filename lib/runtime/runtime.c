@@ -5,6 +5,8 @@
 #include "os/file.h"
 #include "os/system.h"
 
+#include <jitscope/code.h>
+
 #include <signal.h>
 #include <stdlib.h>
 
@@ -221,4 +223,15 @@ jts_machine *jts_runtime_machine(const jts_runtime *runtime)
 const char *jts_runtime_directory(const jts_runtime *runtime)
 {
     return runtime->directory;
+}
+
+void jts_runtimes_name_code(const jts_machine *machine, jts_addr address, char *name,
+                            size_t capacity)
+{
+    name[0] = '\0';
+    pthread_mutex_lock(&runtimes_lock);
+    for (jts_runtime *runtime = runtimes; runtime && !name[0]; runtime = runtime->next)
+        if (runtime->machine == machine)
+            (void)jts_code_lookup(runtime, address, NULL, name, capacity);
+    pthread_mutex_unlock(&runtimes_lock);
 }

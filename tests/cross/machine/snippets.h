@@ -6,6 +6,8 @@
 
 #include "base/writer.h"
 
+#include <stdlib.h>
+
 /* Returns `value`, which is below 256. */
 static inline size_t snippet_constant(uint8_t code[16], unsigned value)
 {
@@ -38,5 +40,28 @@ static inline jts_addr snippet_call(jts_addr function)
     assert_ok(jts_machine_call(test_machine(), function, NULL, 0, &result));
     return result;
 }
+
+/* The same code for each ISA, as hex: arm, arm64, x86, x64. ARM's are lists of words. */
+typedef const char *const snippet[4];
+
+static inline jts_addr snippet_load(jts_machine *machine, snippet versions, size_t *size)
+{
+    const jts_isa isa = jts_machine_isa(machine);
+    uint8_t code[128];
+    jts_writer out = jts_writer_over(code, sizeof code);
+    for (char *at = (char *)versions[isa - JTS_ISA_ARM]; *at;)
+        jts_put_int(&out, strtoul(at, &at, 16), isa == JTS_ISA_ARM || isa == JTS_ISA_ARM64 ? 4 : 1);
+    jts_addr address;
+    assert_ok(jts_machine_alloc_code(machine, out.size, &address));
+    assert_ok(jts_machine_write_code(machine, address, code, out.size));
+    if (size)
+        *size = out.size;
+    return address;
+}
+
+/* p(pp): returns f(x) + 1 for its arguments (x, f). */
+static snippet snippet_call_plus_one = {
+    "e92d4010 e12fff31 e2800001 e8bd8010", "a9bf7bfd d63f0020 91000400 a8c17bfd d65f03c0",
+    "83 ec 08 ff 74 24 0c ff 54 24 14 83 c4 0c 40 c3", "50 ff d6 59 48 ff c0 c3"};
 
 #endif

@@ -1,0 +1,144 @@
+/* Guest memory is host memory at the same address, below 2 GiB so that any guest can name it. */
+#include "sim/sim.h"
+
+#include "base/error.h"
+#include "os/system.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+/* Code has a zone of its own, so that branches reach. */
+enum { CODE_ZONE = 0x10000000, DATA_ZONE = 0x30000000, ZONES_END = 0x7f000000 };
+
+static void *map_low(jts_addr from, size_t size, size_t gap)
+{
+    const size_t stride = JTS_MAX(size + gap, (size_t)JTS_HEAP_REGION_BYTES);
+    for (jts_addr at = from; size < ZONES_END && at + size <= ZONES_END; at += stride) {
+        void *memory = mmap(jts_pointer(at), size, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (memory == MAP_FAILED || memory == jts_pointer(at))
+            return memory == MAP_FAILED ? NULL : memory;
+        munmap(memory, size);
+    }
+    errno = ENOMEM;
+    return NULL;
+}
+
+static void *share_with_guest(const jts_sim *sim, void *memory, size_t size, uint32_t access)
+{
+    if (memory && uc_mem_map_ptr(sim->engine, jts_address(memory), size, access, memory)) {
+        jts_os_unmap(memory, size);
+        errno = ENOMEM;
+        return NULL;
+    }
+    return memory;
+}
+
+jts_addr jts_sim_map_code(jts_machine *machine, size_t size, jts_addr near)
+{
+    const jts_addr from =
+        near && near < ZONES_END ? jts_align_up(near, JTS_HEAP_REGION_BYTES) : CODE_ZONE;
+    return jts_address(share_with_guest((jts_sim *)machine, map_low(from, size, 0), size,
+                                        UC_PROT_READ | UC_PROT_EXEC));
+}
+
+void jts_sim_flush_code(jts_machine *machine, jts_addr address, size_t size)
+{
+    uc_ctl_remove_cache(((jts_sim *)machine)->engine, address, address + size);
+}
+
+jts_status jts_sim_write_code(jts_machine *machine, const jts_code_region *region, jts_addr address,
+                              const void *bytes, size_t size)
+{
+    (void)region;
+    memmove(jts_pointer(address), bytes, size);
+    jts_sim_flush_code(machine, address, size);
+    return JTS_OK;
+}
+
+void *jts_sim_alloc_data(jts_machine *machine, size_t size)
+{
+    jts_sim *sim = (jts_sim *)machine;
+    if (size > ZONES_END || !JTS_ARRAY_RESERVE(&sim->data, sim->data.count + 1))
+        return NULL;
+    /* A page is left out after each piece, so that a guest that overruns one faults. */
+    const size_t gap = jts_os_page_size();
+    size = (size_t)jts_align_up(size, gap);
+    const jts_sim_range *last = sim->data.count ? &sim->data.items[sim->data.count - 1] : NULL;
+    void *memory = last ? map_low(last->start + last->size + gap, size, gap) : NULL;
+    memory = memory ? memory : map_low(DATA_ZONE, size, gap);
+    memory = share_with_guest(sim, memory, size, UC_PROT_READ | UC_PROT_WRITE);
+    if (memory)
+        sim->data.items[sim->data.count++] = (jts_sim_range){jts_address(memory), size};
+    return memory;
+}
+
+void jts_sim_free_data(jts_machine *machine, void *memory, size_t size)
+{
+    (void)size;
+    jts_sim *sim = (jts_sim *)machine;
+    for (size_t i = sim->data.count; i--;) {
+        const jts_sim_range range = sim->data.items[i];
+        if (range.start == jts_address(memory)) {
+            uc_mem_unmap(sim->engine, range.start, range.size);
+            jts_os_unmap(memory, range.size);
+            sim->data.items[i] = sim->data.items[--sim->data.count];
+            return;
+        }
+    }
+}
+
+bool jts_sim_is_data(const jts_sim *sim, jts_addr address, size_t size)
+{
+    for (size_t i = 0; i < sim->data.count; i++) {
+        const jts_sim_range *range = &sim->data.items[i];
+        if (address - range->start <= range->size && size <= range->start + range->size - address)
+            return true;
+    }
+    return false;
+}
+
+#if UC_API_MAJOR > 2 || UC_API_MINOR >= 1
+
+/* Unicorn checks each store to an executable page for self-modifying code, which takes thirty
+ * times as long as the store. So a page is executable only once it is fetched from. */
+static bool fill_tlb(uc_engine *engine, uint64_t address, uc_mem_type type, uc_tlb_entry *entry,
+                     void *user)
+{
+    (void)engine;
+    (void)user;
+    entry->paddr = address;
+    entry->perms = type == UC_MEM_FETCH ? UC_PROT_ALL : UC_PROT_READ | UC_PROT_WRITE;
+    return true;
+}
+
+jts_status jts_sim_start_memory(jts_sim *sim)
+{
+    uc_hook hook;
+    JTS_TRY(jts_sim_check(uc_ctl_tlb_mode(sim->engine, UC_TLB_VIRTUAL), "use its virtual TLB"));
+    return jts_sim_check(
+        uc_hook_add(sim->engine, &hook, UC_HOOK_TLB_FILL, (void *)fill_tlb, NULL, 1, 0),
+        "watch its TLB");
+}
+
+#else
+
+jts_status jts_sim_start_memory(jts_sim *sim)
+{
+    (void)sim;
+    return JTS_OK;
+}
+
+#endif
+
+void jts_sim_unmap_all(jts_sim *sim)
+{
+    jts_code_heap *heap = &sim->machine.heap;
+    for (size_t i = 0; i < heap->regions.count; i++)
+        jts_os_unmap(jts_pointer(heap->regions.items[i].start), heap->regions.items[i].size);
+    jts_heap_destroy(heap);
+    for (size_t i = 0; i < sim->data.count; i++)
+        jts_os_unmap(jts_pointer(sim->data.items[i].start), sim->data.items[i].size);
+    free(sim->data.items);
+}
