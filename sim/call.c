@@ -74,9 +74,12 @@ static jts_status run_guest(jts_sim *sim, jts_addr function)
     sim->in_host = false;
     sim->pc = function & ~sim->machine.arch->mode_bits;
     const uc_err error = uc_emu_start(sim->engine, function, sim->machine.host_return, 0, 0);
-    const bool returned = !error && sim->fault.kind == JTS_FAULT_NONE &&
+    const bool returned = !error && !sim->halting &&
                           jts_sim_read_reg(sim->engine, sim->guest->pc) == sim->machine.host_return;
-    const jts_status status = returned ? JTS_OK : jts_sim_report_fault(sim, error);
+    const jts_status status = returned ? JTS_OK : jts_sim_report_fault(sim);
+    /* Unicorn would end the outer run with the same error, unless an empty run clears it. */
+    if (error)
+        (void)uc_emu_start(sim->engine, sim->machine.host_return, sim->machine.host_return, 0, 0);
     if (--sim->depth == 0)
         atomic_store(&sim->runner, 0);
     return status;

@@ -6,7 +6,7 @@
 
 static void record_fault(jts_sim *sim, jts_fault_kind kind)
 {
-    if (sim->fault.kind == JTS_FAULT_NONE) {
+    if (!sim->halting) {
         sim->fault.kind = kind;
         jts_sim_regs(&sim->machine, &sim->fault.regs);
     }
@@ -24,10 +24,8 @@ void jts_sim_halt(jts_sim *sim, jts_fault_kind kind)
 void jts_sim_abort(jts_machine *machine)
 {
     jts_sim *sim = jts_sim_of(machine);
-    if (sim && sim->depth && !sim->halting) {
-        sim->fault.kind = JTS_FAULT_NONE;
+    if (sim && sim->depth)
         record_fault(sim, JTS_FAULT_ABORTED);
-    }
 }
 
 static bool on_bad_access(uc_engine *engine, uc_mem_type type, uint64_t address, int size,
@@ -37,7 +35,7 @@ static bool on_bad_access(uc_engine *engine, uc_mem_type type, uint64_t address,
     (void)size;
     (void)value;
     jts_sim *sim = user;
-    if (sim->fault.kind == JTS_FAULT_NONE) {
+    if (!sim->halting) {
         if (type == UC_MEM_FETCH_UNMAPPED || type == UC_MEM_FETCH_PROT)
             sim->pc = address;
         sim->fault.address = address;
@@ -46,9 +44,19 @@ static bool on_bad_access(uc_engine *engine, uc_mem_type type, uint64_t address,
     return false;
 }
 
+static void on_ignored_trap(uc_engine *engine, void *sim)
+{
+    record_fault(sim, JTS_FAULT_INSTRUCTION);
+    uc_emu_stop(engine);
+}
+
 jts_status jts_sim_watch_faults(jts_sim *sim)
 {
     uc_hook hook;
+    if (sim->guest->ignored_trap)
+        JTS_TRY(jts_sim_check(uc_hook_add(sim->engine, &hook, UC_HOOK_INSN, (void *)on_ignored_trap,
+                                          sim, 1, 0, sim->guest->ignored_trap),
+                              "watch for system calls"));
     return jts_sim_check(
         uc_hook_add(sim->engine, &hook, UC_HOOK_MEM_INVALID, (void *)on_bad_access, sim, 1, 0),
         "watch for faults");
@@ -89,13 +97,9 @@ static jts_addr blamed_address(const jts_sim *sim)
     return jts_sim_is_data(sim, sp, word) ? jts_word_load(sp, word) - 1 : regs->pc;
 }
 
-jts_status jts_sim_report_fault(jts_sim *sim, uc_err error)
+jts_status jts_sim_report_fault(jts_sim *sim)
 {
-    if (sim->fault.kind == JTS_FAULT_NONE) {
-        if (error == UC_ERR_INSN_INVALID || !sim->instruction_hook)
-            sim->pc = jts_sim_read_reg(sim->engine, sim->guest->pc);
-        record_fault(sim, JTS_FAULT_INSTRUCTION);
-    }
+    record_fault(sim, JTS_FAULT_INSTRUCTION);
     jts_fault *fault = &sim->fault;
     jts_runtimes_name_code(&sim->machine, blamed_address(sim), fault->function,
                            sizeof fault->function);

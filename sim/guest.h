@@ -35,6 +35,7 @@ typedef struct jts_guest {
     int pc;
     int general[JTS_REG_COUNT]; /* by DWARF number */
     unsigned nop_bytes;
+    int ignored_trap; /* an instruction that Unicorn would silently step over */
     uc_err (*start)(uc_engine *engine, jts_addr thread_pointer);
     void (*place_args)(jts_plan *plan);
     /* A no-op, at which the host function runs; then code that overwrites all that a callee may,

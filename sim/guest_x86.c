@@ -179,6 +179,7 @@ const jts_guest jts_guest_x64 = {
                 UC_X86_REG_R10, UC_X86_REG_R11, UC_X86_REG_R12, UC_X86_REG_R13, UC_X86_REG_R14,
                 UC_X86_REG_R15},
     .nop_bytes = 1,
+    .ignored_trap = UC_X86_INS_SYSCALL,
     .start = start_x64,
     .place_args = place_x64_args,
     .emit_trampoline = emit_x64_trampoline,

@@ -37,8 +37,10 @@ static void *share_with_guest(const jts_sim *sim, void *memory, size_t size, uin
 
 jts_addr jts_sim_map_code(jts_machine *machine, size_t size, jts_addr near)
 {
+    /* The instruction hook covers only what lies above the trampolines. */
+    const jts_addr lowest = machine->host_return ? machine->host_return : CODE_ZONE;
     const jts_addr from =
-        near && near < ZONES_END ? jts_align_up(near, JTS_HEAP_REGION_BYTES) : CODE_ZONE;
+        near > lowest && near < ZONES_END ? jts_align_up(near, JTS_HEAP_REGION_BYTES) : lowest;
     return jts_address(share_with_guest((jts_sim *)machine, map_low(from, size, 0), size,
                                         UC_PROT_READ | UC_PROT_EXEC));
 }

@@ -51,10 +51,10 @@ typedef struct jts_sim {
     jts_addr pc;               /* Unicorn's own is stale inside a hook */
     bool in_host;
     bool called_back; /* by the host function that is running */
-    bool halting;
+    bool halting;     /* the innermost run has faulted */
     jts_fault fault;
 
-    uc_hook instruction_hook; /* 0 unless something below needs each instruction */
+    bool attentive; /* a step, a budget or a count needs each instruction */
     jts_sim_step step;
     void *step_user;
     uint64_t budget;
@@ -104,7 +104,7 @@ jts_status jts_sim_watch_faults(jts_sim *sim);
 /* From a hook: records the fault at sim->pc and ends the innermost run. */
 void jts_sim_halt(jts_sim *sim, jts_fault_kind kind);
 /* After a run that did not return: completes sim->fault and sets the error message. */
-jts_status jts_sim_report_fault(jts_sim *sim, uc_err error);
+jts_status jts_sim_report_fault(jts_sim *sim);
 
 /* watch.c */
 jts_status jts_sim_start_watching(jts_sim *sim);

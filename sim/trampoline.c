@@ -168,8 +168,7 @@ void jts_sim_call_host(jts_sim *sim)
     jts_binding *binding = binding_at(sim, trampoline);
     uint64_t args[JTS_SIGNATURE_MAX_ARGS];
     if (!binding) {
-        if (trampoline != sim->machine.host_return)
-            jts_sim_halt(sim, JTS_FAULT_INSTRUCTION);
+        jts_sim_halt(sim, JTS_FAULT_INSTRUCTION);
         return;
     }
     if (!fetch_args(sim, binding, args))

@@ -1,5 +1,6 @@
-/* Unicorn's hooks. Each one that is added slows all the others, so a single block hook serves both
- * trampolines and samples, and an instruction hook exists only while something needs it. */
+/* Unicorn's hooks. It calls a hook directly only while there is one of each type, so there are two:
+ * a block hook on the trampolines, and an instruction hook on all other code. Without the second,
+ * Unicorn could place a fault no closer than its block. */
 #include "sim/sim.h"
 
 #include "base/error.h"
@@ -17,38 +18,13 @@ void jts_sim_take_samples(jts_sim *sim)
     deliver_samples(sim, atomic_exchange(&sim->pending_samples, 0));
 }
 
-static inline void call_host_if_trampoline(jts_sim *sim)
+static __attribute__((noinline)) void attend_to_instruction(jts_sim *sim)
 {
-    const jts_addr offset = sim->pc - sim->trampolines;
-    if (offset < JTS_HEAP_REGION_BYTES && offset % JTS_TRAMPOLINE_BYTES == 0)
-        jts_sim_call_host(sim);
-}
-
-static void on_block(uc_engine *engine, uint64_t address, uint32_t size, void *user)
-{
-    (void)engine;
-    (void)size;
-    jts_sim *sim = user;
-    if (JTS_UNLIKELY(address == sim->machine.host_return))
-        return;
-    sim->pc = address;
-    jts_sim_poll_samples(sim);
-    if (!sim->instruction_hook)
-        call_host_if_trampoline(sim);
-}
-
-static void on_instruction(uc_engine *engine, uint64_t address, uint32_t size, void *user)
-{
-    (void)engine;
-    (void)size;
-    jts_sim *sim = user;
-    if (address == sim->machine.host_return)
-        return;
-    sim->pc = address;
     if (sim->budget && ++sim->instructions > sim->budget) {
         jts_sim_halt(sim, JTS_FAULT_BUDGET);
         return;
     }
+    jts_sim_poll_samples(sim);
     if (sim->sample_every && --sim->until_sample == 0) {
         sim->until_sample = sim->sample_every;
         deliver_samples(sim, 1);
@@ -58,38 +34,46 @@ static void on_instruction(uc_engine *engine, uint64_t address, uint32_t size, v
         sim->step(&regs, sim->step_user);
     if (sim->halting)
         jts_sim_halt(sim, sim->fault.kind);
-    else
-        call_host_if_trampoline(sim);
 }
 
-static jts_status update_instruction_hook(jts_sim *sim)
+static void on_instruction(uc_engine *engine, uint64_t address, uint32_t size, void *user)
 {
-    const bool wanted = sim->step || sim->budget || sim->sample_every;
-    if (wanted == (sim->instruction_hook != 0))
-        return JTS_OK;
-    if (wanted) {
-        JTS_TRY(jts_sim_check(uc_hook_add(sim->engine, &sim->instruction_hook, UC_HOOK_CODE,
-                                          (void *)on_instruction, sim, 1, 0),
-                              "watch instructions"));
-    } else {
-        uc_hook_del(sim->engine, sim->instruction_hook);
-        sim->instruction_hook = 0;
-    }
-    /* Code that is translated already has its hooks built in. A full flush would take seconds. */
-    const jts_code_heap *heap = &sim->machine.heap;
-    for (size_t i = 0; i < heap->regions.count; i++)
-        jts_sim_flush_code(&sim->machine, heap->regions.items[i].start,
-                           heap->regions.items[i].used);
-    return JTS_OK;
+    (void)engine;
+    (void)size;
+    jts_sim *sim = user;
+    sim->pc = address;
+    if (JTS_UNLIKELY(sim->attentive |
+                     atomic_load_explicit(&sim->pending_samples, memory_order_relaxed)))
+        attend_to_instruction(sim);
+}
+
+static void on_trampoline(uc_engine *engine, uint64_t address, uint32_t size, void *user)
+{
+    jts_sim *sim = user;
+    /* A host function that called back resumes just past its trampoline's start. */
+    if ((address - sim->trampolines) % JTS_TRAMPOLINE_BYTES)
+        return;
+    on_instruction(engine, address, size, user);
+    if (!sim->halting)
+        jts_sim_call_host(sim);
+}
+
+static void update_attention(jts_sim *sim)
+{
+    sim->attentive = sim->step || sim->budget || sim->sample_every;
 }
 
 jts_status jts_sim_start_watching(jts_sim *sim)
 {
+    const jts_addr end = sim->trampolines + JTS_HEAP_REGION_BYTES;
     uc_hook hook;
-    JTS_TRY(
-        jts_sim_check(uc_hook_add(sim->engine, &hook, UC_HOOK_BLOCK, (void *)on_block, sim, 1, 0),
-                      "watch blocks"));
-    return update_instruction_hook(sim);
+    update_attention(sim);
+    JTS_TRY(jts_sim_check(uc_hook_add(sim->engine, &hook, UC_HOOK_BLOCK, (void *)on_trampoline, sim,
+                                      sim->trampolines + JTS_TRAMPOLINE_BYTES, end - 1),
+                          "watch trampolines"));
+    return jts_sim_check(
+        uc_hook_add(sim->engine, &hook, UC_HOOK_CODE, (void *)on_instruction, sim, end, UINT32_MAX),
+        "watch instructions");
 }
 
 jts_status jts_sim_set_step(jts_machine *machine, jts_sim_step step, void *user)
@@ -97,11 +81,10 @@ jts_status jts_sim_set_step(jts_machine *machine, jts_sim_step step, void *user)
     jts_sim *sim = jts_sim_of(machine);
     if (!sim)
         return JTS_FAIL(JTS_ERR_ARGUMENT, "the machine is not a simulator");
-    if (sim->depth)
-        return JTS_FAIL(JTS_ERR_BUSY, "stepping cannot change while the guest runs");
     sim->step = step;
     sim->step_user = user;
-    return update_instruction_hook(sim);
+    update_attention(sim);
+    return JTS_OK;
 }
 
 jts_status jts_sim_watch(jts_machine *machine, jts_machine_sampler sampler, void *user,
@@ -116,7 +99,8 @@ jts_status jts_sim_watch(jts_machine *machine, jts_machine_sampler sampler, void
     atomic_store(&sim->pending_samples, 0);
     sim->sample_every = sampler ? instructions : 0;
     sim->until_sample = sim->sample_every;
-    return update_instruction_hook(sim);
+    update_attention(sim);
+    return JTS_OK;
 }
 
 bool jts_sim_interrupt(jts_machine *machine, unsigned count)

@@ -50,10 +50,10 @@ JTS_API const jts_fault *jts_sim_fault(const jts_machine *sim);
 /* From a host function or a step: fails every call in progress once control comes back. */
 JTS_API void jts_sim_abort(jts_machine *sim);
 
-/* Called before each guest instruction, trampolines included. */
+/* Called before each guest instruction. A trampoline, with its return, counts as one. */
 typedef void (*jts_sim_step)(const jts_regs *regs, void *user);
 
-/* Not while the guest runs. NULL turns stepping off. */
+/* NULL turns stepping off. */
 JTS_API jts_status jts_sim_set_step(jts_machine *sim, jts_sim_step step, void *user);
 
 /* The guest's registers during a host call or a step. False if the guest is not running. */
