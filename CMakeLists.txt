@@ -21,6 +21,8 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 17)
+# On ARM, gcc gives C no unwind tables unless asked, and stack walks need them.
+add_compile_options(-funwind-tables)
 if(JITSCOPE_SANITIZER)
     add_compile_options(-fsanitize=${JITSCOPE_SANITIZER} -fno-sanitize-recover=all -O1)
     add_link_options(-fsanitize=${JITSCOPE_SANITIZER})
@@ -32,7 +34,7 @@ find_package(Threads REQUIRED)
 
 file(GLOB core_sources CONFIGURE_DEPENDS lib/*/*.c arch/*.c arch/*/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/lib/(report|export|check|elf)/[^/]*$")
-jts_add_library(jitscope SOURCES ${core_sources} LINK Threads::Threads)
+jts_add_library(jitscope SOURCES ${core_sources} LINK Threads::Threads ${CMAKE_DL_LIBS})
 # Signal handlers and emitted code reach thread-local state without calling the loader.
 target_compile_options(jitscope PRIVATE -ftls-model=initial-exec)
 

@@ -9,6 +9,9 @@ function(jts_add_folders pattern)
     endforeach()
 endfunction()
 
+# Targets that generate sources add themselves to this one, which the linters build first.
+add_custom_target(jitscope-generated)
+
 function(jts_strict_warnings target)
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wshadow
         $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes>

@@ -9,6 +9,7 @@
 #include <jitscope/isa.h>
 #include <jitscope/listener.h>
 #include <jitscope/machine.h>
+#include <jitscope/profile.h>
 #include <jitscope/runtime.h>
 #include <jitscope/sampler.h>
 #include <jitscope/stack.h>

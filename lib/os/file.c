@@ -5,14 +5,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { MOST_NUMBERED_FILES = 100000 };
 
+static atomic_bool file_size_is_limited;
+
 jts_status jts_file_create(const char *path, int *fd)
 {
+    struct rlimit limit;
+    file_size_is_limited = getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
     *fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return *fd < 0 ? JTS_FAIL_SYSTEM("cannot create %s", path) : JTS_OK;
 }
@@ -40,7 +47,7 @@ jts_status jts_file_create_numbered(const char *directory, const char *extension
     }
 }
 
-bool jts_file_write(int fd, const void *bytes, size_t size)
+static bool write_all(int fd, const void *bytes, size_t size)
 {
     for (const char *at = bytes; size;) {
         const ssize_t written = write(fd, at, size);
@@ -52,6 +59,30 @@ bool jts_file_write(int fd, const void *bytes, size_t size)
         }
     }
     return true;
+}
+
+bool jts_file_write(int fd, const void *bytes, size_t size)
+{
+    /* A write past RLIMIT_FSIZE raises SIGXFSZ, which would end the host. */
+    sigset_t too_big;
+    sigset_t before;
+    sigemptyset(&too_big);
+    sigaddset(&too_big, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &too_big, &before);
+    const bool written = write_all(fd, bytes, size);
+    const int cause = errno;
+    if (!written && cause == EFBIG)
+        sigtimedwait(&too_big, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = cause;
+    return written;
+}
+
+bool jts_file_write_record(int fd, const void *bytes, size_t size)
+{
+    return atomic_load_explicit(&file_size_is_limited, memory_order_relaxed)
+               ? jts_file_write(fd, bytes, size)
+               : write_all(fd, bytes, size);
 }
 
 void jts_file_close(int fd)

@@ -16,6 +16,10 @@ jts_status jts_file_create_numbered(const char *directory, const char *extension
 /* Writes all of it. False, with errno set, if it cannot. Signal-safe. */
 bool jts_file_write(int fd, const void *bytes, size_t size);
 
+/* The same in one system call, for a write on each event. It guards against SIGXFSZ only if the
+ * process had a file size limit when it last created a file. */
+bool jts_file_write_record(int fd, const void *bytes, size_t size);
+
 void jts_file_close(int fd);
 
 /* A later chdir does not change where the result points. The caller frees it. */

@@ -210,8 +210,10 @@ static void a_trampoline_scrambles_exactly_the_volatile_registers(void **state)
     jts_regs last;
     assert_ok(jts_machine_bind(sim, nothing, "v()", &function));
     assert_ok(jts_sim_set_step(sim, keep_last_regs, &last));
-    assert_ok(jts_machine_call(sim, snippet_load(sim, snippet_call_plus_one, NULL),
-                               (jts_addr[]){0, function}, 2, NULL));
+    /* Twice, since the x64 caller reloads a register with what it had before the call. */
+    for (unsigned round = 0; round < 2; round++)
+        assert_ok(jts_machine_call(sim, snippet_load(sim, snippet_call_plus_one, NULL),
+                                   (jts_addr[]){0, function}, 2, NULL));
     const jts_arch *arch = sim->arch;
     for (unsigned reg = 0; reg < arch->general_count; reg++)
         if (reg != arch->sp && reg != arch->link)
