@@ -3,11 +3,9 @@
 #ifndef JITSCOPE_REPORT_H
 #define JITSCOPE_REPORT_H
 
-#include <jitscope/base.h>
+#include <jitscope/profile.h>
 
 #include <stdio.h>
-
-typedef struct jts_profile jts_profile;
 
 typedef enum jts_report_format {
     JTS_REPORT_TEXT,
@@ -60,6 +58,11 @@ typedef struct jts_report_options {
     const char *sysroot;     /* goes before the path of each binary and debug file */
     const char *target;      /* goes before each binary's base name, in place of its folder */
     const char *apk_library; /* stands for each library whose path ends in ".apk" */
+
+    /* What jts_report_read leaves out: the list of samples, which only the cpuprofile export needs,
+     * and the text of scripts, which only the page does. */
+    bool without_samples;
+    bool without_sources;
 
     /* A line on what was skipped, lost or left unnamed. It holds no control characters. */
     void (*note)(const char *text, void *user);

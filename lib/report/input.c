@@ -4,6 +4,7 @@
 #include "base/util.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@
 /* Small enough that the bytes are still in the cache when they are parsed. */
 enum { INPUT_STEP = 128 << 10 };
 
-static jts_status input_adopt(jts_input *in, int fd)
+static jts_status input_wrap(jts_input *in, int fd)
 {
     struct stat facts;
     if (fstat(fd, &facts) != 0)
@@ -24,21 +25,24 @@ static jts_status input_adopt(jts_input *in, int fd)
     return in->file ? JTS_OK : JTS_FAIL_MEMORY();
 }
 
+static jts_status input_adopt(jts_input *in, int fd)
+{
+    if (fd < 0)
+        return JTS_FAIL_SYSTEM("cannot open %s", in->name);
+    const jts_status status = input_wrap(in, fd);
+    if (status != JTS_OK)
+        close(fd);
+    return status;
+}
+
 jts_status jts_input_open(jts_input *in, const char *path)
 {
     const bool is_stdin = !strcmp(path, "-");
     *in = (jts_input){.name = is_stdin ? "standard input" : path};
     const int fd =
         is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return JTS_FAIL_SYSTEM("cannot open %s", in->name);
-
-    jts_status status = input_adopt(in, fd);
-    if (status != JTS_OK) {
-        close(fd);
-        return status;
-    }
-    status = jts_input_need(in, 1);
+    JTS_TRY(input_adopt(in, fd));
+    jts_status status = jts_input_need(in, 1);
     if (status == JTS_OK && !jts_input_left(in))
         status = JTS_FAIL(JTS_ERR_FORMAT, "%s is empty", in->name);
     if (status != JTS_OK)
@@ -103,4 +107,40 @@ jts_status jts_input_need(jts_input *in, size_t size)
     while (jts_input_left(in) < size && !in->ended)
         JTS_TRY(input_step(in));
     return JTS_OK;
+}
+
+jts_status jts_input_rewind(jts_input *in)
+{
+    if (gzrewind(in->file) != 0)
+        return JTS_FAIL_SYSTEM("cannot read %s again", in->name);
+    in->at = in->end;
+    in->ended = false;
+    return jts_input_need(in, 1);
+}
+
+static jts_status input_copy_to(jts_input *in, FILE *copy)
+{
+    while (jts_input_left(in)) {
+        if (fwrite(in->at, jts_input_left(in), 1, copy) != 1 || fflush(copy) != 0)
+            return JTS_FAIL_SYSTEM("cannot copy %s to a temporary file", in->name);
+        in->at = in->end;
+        JTS_TRY(jts_input_need(in, 1));
+    }
+    rewind(copy);
+    gzclose(in->file);
+    in->file = NULL;
+    JTS_TRY(input_adopt(in, fcntl(fileno(copy), F_DUPFD_CLOEXEC, 0)));
+    return jts_input_rewind(in);
+}
+
+jts_status jts_input_keep(jts_input *in)
+{
+    if (in->file_size)
+        return JTS_OK;
+    FILE *copy = tmpfile();
+    if (!copy)
+        return JTS_FAIL_SYSTEM("cannot make a temporary copy of %s", in->name);
+    const jts_status status = input_copy_to(in, copy);
+    fclose(copy);
+    return status;
 }

@@ -35,4 +35,9 @@ static inline size_t jts_input_left(const jts_input *in)
 /* Reads on until jts_input_left is at least `size`, or the file has ended. The window may move. */
 jts_status jts_input_need(jts_input *in, size_t size);
 
+/* Call it before anything is consumed, to allow jts_input_rewind. A pipe is copied to a temporary
+ * file. */
+jts_status jts_input_keep(jts_input *in);
+jts_status jts_input_rewind(jts_input *in);
+
 #endif

@@ -80,7 +80,7 @@ jts_status jts_natives_add(jts_natives *natives, const char *path, jts_addr star
 
 /* What is really mapped is the tail of each range, so of those that overlap the first to end wins.
  */
-static const jts_mapping *find_mapping(const jts_natives *natives, jts_addr address)
+const jts_mapping *jts_natives_mapping(const jts_natives *natives, jts_addr address)
 {
     const jts_mapping *items = natives->mappings.items;
     size_t low = 0;
@@ -154,7 +154,7 @@ jts_status jts_natives_symbols(jts_natives *natives, const jts_mapping *mapping,
 jts_status jts_natives_find(jts_natives *natives, jts_addr address, jts_native *found)
 {
     *found = (jts_native){0};
-    const jts_mapping *mapping = find_mapping(natives, address);
+    const jts_mapping *mapping = jts_natives_mapping(natives, address);
     if (!mapping)
         return JTS_OK;
     const jts_symbols *symbols;

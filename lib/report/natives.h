@@ -3,7 +3,6 @@
 #ifndef JTS_REPORT_NATIVES_H
 #define JTS_REPORT_NATIVES_H
 
-#include "base/map.h"
 #include "report/symbols.h"
 
 typedef struct jts_binary {
@@ -29,9 +28,9 @@ typedef struct jts_natives {
 } jts_natives;
 
 typedef struct jts_native {
-    jts_binary *binary; /* NULL outside every library */
-    jts_symbol *symbol; /* NULL if none holds the address */
-    jts_addr start;     /* of the symbol, or else of the library */
+    jts_binary *binary;        /* NULL outside every library */
+    jts_native_symbol *symbol; /* NULL if none holds the address */
+    jts_addr start;            /* of the symbol, or else of the library */
 } jts_native;
 
 /* Free it even if this fails. */
@@ -41,6 +40,9 @@ void jts_natives_free(jts_natives *natives);
 /* With `evicts`, other files that the range overlaps have been unloaded. `added` may be NULL. */
 jts_status jts_natives_add(jts_natives *natives, const char *path, jts_addr start, jts_addr end,
                            bool evicts, jts_mapping *added);
+
+/* NULL outside every library. Valid until the next is added. */
+const jts_mapping *jts_natives_mapping(const jts_natives *natives, jts_addr address);
 
 /* A binary that cannot be read is no error: it gets one note, and has no symbols. */
 jts_status jts_natives_find(jts_natives *natives, jts_addr address, jts_native *found);

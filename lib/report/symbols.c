@@ -20,14 +20,14 @@ enum { RANK_LOCAL = 1, RANK_SIZELESS = 2 };
 
 static int compare_symbols(const void *left, const void *right)
 {
-    const jts_symbol *a = left;
-    const jts_symbol *b = right;
+    const jts_native_symbol *a = left;
+    const jts_native_symbol *b = right;
     if (a->start != b->start)
         return a->start < b->start ? -1 : 1;
     return a->tag != b->tag ? (a->tag < b->tag ? -1 : 1) : strcmp(a->name, b->name);
 }
 
-static uint32_t find_outer(const jts_symbol *items, size_t before, uint64_t at)
+static uint32_t find_outer(const jts_native_symbol *items, size_t before, uint64_t at)
 {
     while (before && items[before - 1].end <= at)
         before = items[before - 1].outer;
@@ -37,13 +37,13 @@ static uint32_t find_outer(const jts_symbol *items, size_t before, uint64_t at)
 /* Sorts, and drops aliases and the labels inside functions. A sizeless symbol ends at the next. */
 static void settle_symbols(jts_symbols *symbols)
 {
-    jts_symbol *items = symbols->list.items;
+    jts_native_symbol *items = symbols->list.items;
     if (!items)
         return;
     qsort(items, symbols->list.count, sizeof *items, compare_symbols);
     size_t kept = 0;
     for (size_t i = 0; i < symbols->list.count; i++) {
-        jts_symbol symbol = items[i];
+        jts_native_symbol symbol = items[i];
         if (kept && items[kept - 1].start == symbol.start)
             continue;
         if (kept && items[kept - 1].tag & RANK_SIZELESS)
@@ -150,7 +150,7 @@ static const GElf_Phdr *segment_holding(const code_segments *segments, GElf_Addr
 
 /* False for anything but code. */
 static bool read_symbol(Dwfl_Module *module, int index, const code_segments *segments,
-                        jts_symbol *out)
+                        jts_native_symbol *out)
 {
     GElf_Sym symbol;
     GElf_Addr address;
@@ -176,9 +176,9 @@ static bool read_symbol(Dwfl_Module *module, int index, const code_segments *seg
     }
     const uint64_t offset = address - segment->p_vaddr + segment->p_offset;
     const bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
-    *out =
-        (jts_symbol){offset, offset + size, name,
-                     .tag = (symbol.st_size ? 0u : RANK_SIZELESS) | (is_local ? RANK_LOCAL : 0u)};
+    *out = (jts_native_symbol){offset, offset + size, name,
+                               .tag = (symbol.st_size ? 0u : RANK_SIZELESS) |
+                                      (is_local ? RANK_LOCAL : 0u)};
     return true;
 }
 
@@ -238,7 +238,8 @@ static jts_status parse_list(jts_symbols *symbols, const jts_input *in)
         if (json_unpack(json_array_get(symbols->json, i), "[sII]", &name, &from, &to) != 0)
             return JTS_FAIL(JTS_ERR_FORMAT, "%s: entry %zu is not [name, start, end]", in->name,
                             i + 1);
-        const jts_symbol symbol = {(uint64_t)from, (uint64_t)to, name, .tag = (uint32_t)i << 2};
+        const jts_native_symbol symbol = {(uint64_t)from, (uint64_t)to, name,
+                                          .tag = (uint32_t)i << 2};
         if (symbol.start < symbol.end && !JTS_ARRAY_PUSH(&symbols->list, symbol))
             return JTS_FAIL_MEMORY();
     }
@@ -281,13 +282,13 @@ size_t jts_symbols_from(const jts_symbols *symbols, uint64_t at)
     return low;
 }
 
-jts_symbol *jts_symbols_find(const jts_symbols *symbols, uint64_t at)
+jts_native_symbol *jts_symbols_find(const jts_symbols *symbols, uint64_t at)
 {
     const uint32_t found = find_outer(symbols->list.items, jts_symbols_from(symbols, at + 1), at);
     return found ? &symbols->list.items[found - 1] : NULL;
 }
 
-void jts_put_symbol_name(jts_writer *out, const jts_symbol *symbol)
+void jts_put_symbol_name(jts_writer *out, const jts_native_symbol *symbol)
 {
     char *demangled = cplus_demangle(symbol->name, DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO);
     jts_put_decoded(out, jts_span_of(demangled ? demangled : symbol->name), JTS_SPELLING_RAW);

@@ -7,17 +7,17 @@
 
 #include <jitscope/report.h>
 
-typedef struct jts_symbol {
+typedef struct jts_native_symbol {
     uint64_t start; /* a file offset in an ELF file's table, and an address in a list's */
     uint64_t end;
     const char *name; /* mangled */
     uint32_t outer;   /* 1 + the index of the symbol that this one starts inside, or 0 */
     uint32_t tag;     /* 0 at first; the caller's to use */
-} jts_symbol;
+} jts_native_symbol;
 
 typedef struct jts_symbols {
-    JTS_ARRAY(jts_symbol) list; /* by ascending start, with no two starts equal */
-    struct Dwfl *elf;           /* the names belong to one of these two */
+    JTS_ARRAY(jts_native_symbol) list; /* by ascending start, with no two starts equal */
+    struct Dwfl *elf;                  /* the names belong to one of these two */
     struct json_t *json;
 } jts_symbols;
 
@@ -33,9 +33,9 @@ void jts_symbols_free(jts_symbols *symbols);
 size_t jts_symbols_from(const jts_symbols *symbols, uint64_t at);
 
 /* The innermost symbol that holds `at`, or NULL. */
-jts_symbol *jts_symbols_find(const jts_symbols *symbols, uint64_t at);
+jts_native_symbol *jts_symbols_find(const jts_symbols *symbols, uint64_t at);
 
 /* Appends the demangled name, in valid UTF-8. */
-void jts_put_symbol_name(jts_writer *out, const jts_symbol *symbol);
+void jts_put_symbol_name(jts_writer *out, const jts_native_symbol *symbol);
 
 #endif

@@ -83,6 +83,16 @@ static size_t read_escape(jts_span text, uint32_t *point)
     return is_pair ? size + more : size;
 }
 
+/* The length of the \xhh escapes that spell one character of UTF-8, or 0. */
+static size_t read_escaped_bytes(jts_span text, uint32_t *point)
+{
+    char bytes[4];
+    size_t count = 0;
+    for (uint32_t byte; count < sizeof bytes && read_hex_escape(text, &byte) == 4; text.at += 4)
+        bytes[count++] = (char)byte;
+    return count ? 4 * read_point((jts_span){bytes, bytes + count}, point) : 0;
+}
+
 static bool is_plain(char byte)
 {
     return (uint8_t)(byte - '#') < 0x7f - '#' ? byte != '\\' : byte == ' ';
@@ -106,7 +116,9 @@ void jts_put_decoded(jts_writer *out, jts_span text, jts_spelling spelling)
         if ((quoted && jts_span_starts(text, "\"\"")) || jts_span_starts(text, "\r\n"))
             text.at++;
         uint32_t point;
-        size_t size = spelling == JTS_SPELLING_ESCAPED ? read_escape(text, &point) : 0;
+        size_t size = spelling == JTS_SPELLING_BYTES ? read_escaped_bytes(text, &point) : 0;
+        if (!size && (spelling == JTS_SPELLING_ESCAPED || spelling == JTS_SPELLING_BYTES))
+            size = read_escape(text, &point);
         if (!size)
             size = read_point(text, &point);
         put_point(out, point); /* a stray byte is taken as Latin-1 */

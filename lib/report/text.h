@@ -34,6 +34,7 @@ static inline jts_span jts_span_of(const char *text)
 typedef enum jts_spelling {
     JTS_SPELLING_RAW,
     JTS_SPELLING_ESCAPED, /* V8's \\, \n, \xhh and \uhhhh */
+    JTS_SPELLING_BYTES,   /* the same, but \xhh is a byte of UTF-8, as in jitscope's logs */
     JTS_SPELLING_QUOTED   /* raw, in double quotes, with "" for a quote */
 } jts_spelling;
 
