@@ -2,7 +2,7 @@
 #ifndef JITSCOPE_PROFILE_H
 #define JITSCOPE_PROFILE_H
 
-#include <jitscope/code.h>
+#include <jitscope/sampler.h>
 
 /* Finished and unchanging, so any number of threads may read one. Each call that gives a profile
  * gives a reference, which stays valid until jts_profile_release, even after the profile is deleted
@@ -42,8 +42,8 @@ JTS_API size_t jts_profiler_held(jts_runtime *runtime);
 /* NULL is allowed. */
 JTS_API void jts_profile_release(jts_profile *profile);
 
-/* Bottom-up views and exports keep this many frames of a stack. A deeper one keeps its outermost
- * frames and its innermost, with "(deeper frames)" between them. */
+/* Bottom-up views and exports keep at most this many frames of a stack. A deeper one keeps its
+ * outermost frames and its innermost, with "(deeper frames)" between them. */
 #define JTS_PROFILE_MAX_DEPTH 1024
 
 typedef struct jts_profile_view_options {
@@ -118,7 +118,8 @@ typedef struct jts_profile_summary {
     const char *title;
     uint64_t id; /* counts from 1, and is never reused in a runtime */
     jts_profile_unit unit;
-    uint64_t interval_ns; /* that a tick stands for */
+    jts_clock clock;
+    uint64_t interval_ns; /* that a tick stands for; 0 if the clock does not count time */
     uint64_t start_ns;    /* on the samples' clock, which is monotonic */
     uint64_t end_ns;
     uint64_t epoch_ns;  /* the start, since 1970; 0 if unknown */

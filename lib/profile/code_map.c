@@ -150,7 +150,7 @@ static void code_map_retire(jts_code_map *map, jts_code_entry *entry)
     map->spares = entry;
 }
 
-static void code_map_evict(jts_code_map *map, jts_addr start, uint64_t size)
+void jts_code_map_evict(jts_code_map *map, jts_addr start, uint64_t size)
 {
     jts_code_entry *entry;
     while ((entry = code_map_at_or_below(map, start + size - 1)) &&
@@ -265,7 +265,7 @@ static bool code_map_describe(jts_code_map *map, jts_code_entry *entry, const jt
 
 jts_code_entry *jts_code_map_add(jts_code_map *map, const jts_code *code)
 {
-    code_map_evict(map, code->address, code->size);
+    jts_code_map_evict(map, code->address, code->size);
     if (!map->cache)
         map->cache = calloc(JTS_CODE_MAP_CACHE_SIZE, sizeof(jts_code_entry *));
     if (!map->spares)
@@ -288,7 +288,7 @@ jts_status jts_code_map_move(jts_code_map *map, jts_addr from, jts_addr to)
     if (to + entry->size - 1 < to)
         return JTS_ERR_WRAPPED_RANGE;
     code_map_unlink(map, entry);
-    code_map_evict(map, to, entry->size);
+    jts_code_map_evict(map, to, entry->size);
     entry->start = to;
     if (code_map_link(map, entry))
         return JTS_OK;

@@ -1,5 +1,5 @@
-/* Which code owns an address at this point in a stream of events. For one thread at a time. A zeroed
- * map is empty. Native symbols can go in a map of their own. */
+/* Which code owns an address at this point in a stream of events. For one thread at a time. A
+ * zeroed map is empty. Native symbols can go in a map of their own. */
 #ifndef JTS_PROFILE_CODE_MAP_H
 #define JTS_PROFILE_CODE_MAP_H
 
@@ -70,6 +70,9 @@ bool jts_code_entry_set_positions(jts_code_entry *entry, const jts_code *code);
  * After JTS_ERR_MEMORY the code is gone. */
 jts_status jts_code_map_move(jts_code_map *map, jts_addr from, jts_addr to);
 bool jts_code_map_remove(jts_code_map *map, jts_addr start);
+
+/* Removes all that overlaps a range, which is not empty. */
+void jts_code_map_evict(jts_code_map *map, jts_addr start, uint64_t size);
 
 /* An unknown function is ignored. */
 void jts_code_map_move_function(jts_code_map *map, jts_addr from, jts_addr to);

@@ -10,8 +10,6 @@
 #include "profile/code_map.h"
 #include "profile/tree.h"
 
-#include <jitscope/thread.h>
-
 #include <stdatomic.h>
 
 #define JTS_NAME_PROGRAM "(program)"
@@ -36,6 +34,7 @@ struct jts_profile {
     jts_map line_index;
     uint64_t serial; /* unique in the process */
     bool bottom_up;
+    bool restricted; /* to one origin */
     atomic_size_t references;
     /* NULL, or a count that the runtime and each reference given to a caller share. */
     atomic_size_t *holders;
@@ -69,7 +68,7 @@ typedef struct jts_resolved_tick {
     /* A tick in GC, the compiler, idle or other goes to that state's node, whatever its frames. */
     jts_vm_state state;
     bool truncated;
-    jts_code_entry *callback; /* or NULL; it stands for the native frames at the top */
+    jts_code_entry *callback;         /* or NULL; it stands for the native frames at the top */
     const jts_resolved_frame *frames; /* innermost first */
     size_t depth;
 } jts_resolved_tick;
@@ -84,6 +83,10 @@ jts_status jts_profile_finish(jts_profile *profile);
  * the references that the embedder holds. */
 jts_status jts_profile_derive(const jts_profile *profile, const jts_profile_view_options *options,
                               bool shallow, jts_profile **view);
+
+/* The one symbol of `merged` that stands for all tiers of `symbol`. `functions` starts empty, and
+ * is the caller's to free. */
+uint32_t jts_profile_merged_symbol(jts_profile *merged, jts_map *functions, jts_symbol symbol);
 
 /* Drops a reference that `holders` does not count. */
 void jts_profile_drop(jts_profile *profile);

@@ -24,27 +24,29 @@ typedef struct view_work {
     jts_map function_symbol; /* the view's symbol for each function whose tiers are merged */
 } view_work;
 
-static uint32_t view_merged_symbol(view_work *work, jts_symbol symbol)
+uint32_t jts_profile_merged_symbol(jts_profile *merged, jts_map *functions, jts_symbol symbol)
 {
     const uint64_t function = symbol.function;
-    uint32_t merged = (uint32_t)jts_map_get(&work->function_symbol, function);
-    if (merged)
-        return merged;
+    uint32_t index = (uint32_t)jts_map_get(functions, function);
+    if (index)
+        return index;
     symbol.tier = JTS_TIER_NONE;
     symbol.inlined = false;
     symbol.function = 0;
-    merged = jts_profile_symbol(work->to, &symbol);
-    if (function && merged && !jts_map_put(&work->function_symbol, function, merged))
-        work->to->tree.failed = true;
-    return merged;
+    index = jts_profile_symbol(merged, &symbol);
+    if (function && index && !jts_map_put(functions, function, index))
+        merged->tree.failed = true;
+    return index;
 }
 
 static uint32_t view_symbol(view_work *work, uint32_t index)
 {
     const jts_symbol *symbol = &work->from->symbols[index];
     if (!work->symbols[index])
-        work->symbols[index] = work->options.merge_tiers ? view_merged_symbol(work, *symbol)
-                                                         : jts_profile_symbol(work->to, symbol);
+        work->symbols[index] =
+            work->options.merge_tiers
+                ? jts_profile_merged_symbol(work->to, &work->function_symbol, *symbol)
+                : jts_profile_symbol(work->to, symbol);
     return work->symbols[index];
 }
 
@@ -164,6 +166,12 @@ jts_status jts_profile_derive(const jts_profile *profile, const jts_profile_view
     JTS_TRY(jts_profile_create(summary.title, summary.unit, &work.to));
     summary.title = work.to->data.summary.title;
     work.to->data.summary = summary;
+    work.to->restricted = profile->restricted || options->token != JTS_TOKEN_NONE;
+    /* Only the page reads sources, and only at the lines that the view holds. */
+    for (size_t i = 0; !shallow && i < profile->sources.count; i++) {
+        const jts_source *source = &profile->sources.items[i];
+        jts_profile_add_source(work.to, source->file, source->text, source->size);
+    }
     jts_status status = view_fill(&work);
     if (status == JTS_OK && options->bottom_up)
         status = view_invert(work.to);
