@@ -66,7 +66,7 @@ typedef struct jts_report_options {
 
     /* A line on what was skipped, lost or left unnamed. It holds no control characters. */
     void (*note)(const char *text, void *user);
-    /* Bytes of the file; `total` is 0 for a pipe. */
+    /* Bytes of the file. For a pipe, `total` is 0 until the end. */
     void (*progress)(uint64_t done, uint64_t total, void *user);
     void *user;
 } jts_report_options;
@@ -74,6 +74,10 @@ typedef struct jts_report_options {
 /* A `path` of "-" is standard input. Memory does not grow with the number of ticks. */
 JTS_API jts_status jts_report_print(const char *path, jts_report_format format,
                                     const jts_report_options *options, FILE *out);
+
+/* The same, to a file that is replaced whole or left as it was. "-" is standard output. */
+JTS_API jts_status jts_report_write(const char *path, jts_report_format format,
+                                    const jts_report_options *options, const char *output);
 
 /* For the views of profile.h and the exports of export.h. The caller releases *profile. */
 JTS_API jts_status jts_report_read(const char *path, const jts_report_options *options,

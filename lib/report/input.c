@@ -84,8 +84,10 @@ static jts_status input_step(jts_input *in)
     const int count = gzread(in->file, in->end, INPUT_STEP);
     in->end += JTS_MAX(count, 0);
     memset(in->end, 0, JTS_INPUT_PADDING);
-    if (in->progress)
-        in->progress((uint64_t)JTS_MAX(gzoffset(in->file), 0), in->file_size, in->user);
+    if (in->progress) {
+        const uint64_t done = (uint64_t)gzoffset(in->file);
+        in->progress(done, count == INPUT_STEP ? in->file_size : done, in->user);
+    }
     if (count == INPUT_STEP)
         return JTS_OK;
 
