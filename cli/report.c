@@ -104,9 +104,10 @@ int cli_report(int argc, char **argv)
     request.options.note = show_note;
     request.options.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
     request.options.user = &progress;
-    const jts_status status = request.is_export ? export_profile(&request)
-                                                : jts_report_write(request.input, request.format,
-                                                                   &request.options, request.output);
+    const jts_status status =
+        request.is_export
+            ? export_profile(&request)
+            : jts_report_write(request.input, request.format, &request.options, request.output);
     erase_progress(&progress);
     if (status == JTS_OK)
         return EXIT_SUCCESS;

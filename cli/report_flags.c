@@ -49,9 +49,9 @@ enum { MAX_CALL_GRAPH_SIZE = 4096 };
 
 typedef struct flag_parser {
     report_request *request;
-    char **next;       /* the arguments that are left, up to a NULL */
-    const char *flag;  /* the whole argument */
-    int name_size;     /* of the part before any '=' */
+    char **next;      /* the arguments that are left, up to a NULL */
+    const char *flag; /* the whole argument */
+    int name_size;    /* of the part before any '=' */
     bool has_format;
     bool saw_other;
     bool failed;

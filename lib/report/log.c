@@ -18,13 +18,13 @@ jts_status jts_log_init(jts_log *log, jts_input *in, const jts_report_options *o
     log->frames = calloc(JTS_LOG_MAX_FRAMES, sizeof *log->frames);
     if (!log->frames || log->rows.failed)
         return JTS_FAIL_MEMORY();
-    return jts_natives_init(&log->natives, options);
+    return jts_libraries_init(&log->libraries, options);
 }
 
 void jts_log_free(jts_log *log)
 {
     jts_rows_free(&log->rows);
-    jts_natives_free(&log->natives);
+    jts_libraries_free(&log->libraries);
     jts_code_map_free(&log->code);
     jts_map_free(&log->name_uses);
     jts_map_free(&log->code_chunks);
@@ -77,8 +77,8 @@ static jts_status read_library(jts_log *log, jts_fields *fields)
     const uint32_t path =
         jts_rows_string(&log->rows, text, is_windows ? JTS_SPELLING_RAW : log->spelling);
     jts_mapping mapping;
-    JTS_TRY(jts_natives_add(&log->natives, jts_rows_text(&log->rows, path), start, end,
-                            log->is_ours, &mapping));
+    JTS_TRY(jts_libraries_add(&log->libraries, jts_rows_text(&log->rows, path), start, end,
+                              log->is_ours, &mapping));
     return log->listener->library ? log->listener->library(log, &mapping) : JTS_OK;
 }
 
@@ -323,8 +323,10 @@ static void note_damage(const jts_log *log)
         jts_report_note(options, "the sampler lost %" PRIu64 " ticks and %" PRIu64 " code events",
                         log->extras.totals.lost_ticks, log->extras.totals.lost_code_events);
     if (options->markers && log->marker_count < 2)
-        jts_report_note(options, "a timed range needs two current-time records, and the log has "
-                                 "%" PRIu64, log->marker_count);
+        jts_report_note(options,
+                        "a timed range needs two current-time records, and the log has "
+                        "%" PRIu64,
+                        log->marker_count);
 }
 
 jts_status jts_log_run(jts_log *log, const jts_log_listener *listener, void *user)

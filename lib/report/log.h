@@ -4,7 +4,7 @@
 #define JTS_REPORT_LOG_H
 
 #include "profile/code_map.h"
-#include "report/natives.h"
+#include "report/libraries.h"
 #include "report/records.h"
 #include "report/rows.h"
 
@@ -142,7 +142,7 @@ struct jts_log {
     jts_spelling spelling;
 
     jts_rows rows;
-    jts_natives natives;
+    jts_libraries libraries;
     jts_code_map code;
     uint32_t naming;     /* counts the times that a function was renamed, from 1 */
     jts_map name_uses;   /* for the " {1}" of code that shares a name */

@@ -103,16 +103,17 @@ static jts_status choose_section(jts_log *log, const code_record *record, jts_ro
     row->section = JTS_SECTION_GENERATED;
     const bool is_builtin =
         jts_span_is(record->type, "Builtin") || jts_span_is(record->type, "BytecodeHandler");
-    if (log->is_ours || record->is_function || !(is_builtin || jts_span_is(record->type, "Callback")))
+    if (log->is_ours || record->is_function ||
+        !(is_builtin || jts_span_is(record->type, "Callback")))
         return JTS_OK;
-    const jts_mapping *mapping = jts_natives_mapping(&log->natives, record->start);
+    const jts_mapping *mapping = jts_libraries_mapping(&log->libraries, record->start);
     if (!mapping)
         return JTS_OK;
     row->section = JTS_SECTION_NATIVE;
     row->library = mapping->binary->path;
     if (is_builtin && log->options->symbols) {
         jts_native native;
-        JTS_TRY(jts_natives_find(&log->natives, record->start, &native));
+        JTS_TRY(jts_libraries_find(&log->libraries, record->start, &native));
         log->symbols_list_builtins |= native.symbol && native.start == record->start &&
                                       native.symbol->end - native.start < 2 * record->size;
     }
@@ -215,8 +216,12 @@ static jts_status add_code(jts_log *log, const code_record *record)
         entry->function->user = row.name;
     }
 
-    const jts_log_code code = {jts_rows_text(rows, type), jts_rows_text(rows, name),
-                               record->time_us, record->is_function, !same, entry};
+    const jts_log_code code = {jts_rows_text(rows, type),
+                               jts_rows_text(rows, name),
+                               record->time_us,
+                               record->is_function,
+                               !same,
+                               entry};
     return log->listener->code ? log->listener->code(log, &code) : JTS_OK;
 }
 

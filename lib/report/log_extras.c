@@ -25,7 +25,8 @@ static jts_status read_version(jts_log *log, jts_fields *fields)
     if (fields->bad)
         return JTS_OK;
     if (format > NEWEST_FORMAT)
-        return JTS_FAIL(JTS_ERR_UNSUPPORTED, "%s is in format %" PRIu64 ", which needs a later jitscope",
+        return JTS_FAIL(JTS_ERR_UNSUPPORTED,
+                        "%s is in format %" PRIu64 ", which needs a later jitscope",
                         log->records.in->name, format);
     log->is_ours = true;
     log->spelling = JTS_SPELLING_BYTES;
@@ -131,11 +132,10 @@ jts_record_reader *jts_log_extra_reader(jts_span name)
     static const struct {
         const char *name;
         jts_record_reader *read;
-    } readers[] = {{"thread", read_thread},       {"inner", read_inner},
-                   {"code", read_description},    {"lines", read_lines},
-                   {"inlined", read_inlined},     {"totals", read_totals},
-                   {"truncated", read_truncated}, {"process", read_process},
-                   {"version", read_version}};
+    } readers[] = {
+        {"thread", read_thread},       {"inner", read_inner},     {"code", read_description},
+        {"lines", read_lines},         {"inlined", read_inlined}, {"totals", read_totals},
+        {"truncated", read_truncated}, {"process", read_process}, {"version", read_version}};
     for (size_t i = 0; i < JTS_COUNT(readers); i++)
         if (jts_span_is(name, readers[i].name))
             return readers[i].read;

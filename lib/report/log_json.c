@@ -30,7 +30,8 @@ static int put_dumped(const char *bytes, size_t size, void *text)
 static jts_status put_item(json_report *report, const char *opening, json_t *item)
 {
     jts_put_text(&report->text, report->items_written++ ? ",\n" : opening);
-    const int failed = json_dump_callback(item, put_dumped, &report->text, JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    const int failed = json_dump_callback(item, put_dumped, &report->text,
+                                          JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
     json_decref(item);
     if (failed)
         return JTS_FAIL_MEMORY();
@@ -54,14 +55,15 @@ static json_t *decoded_string(json_report *report, jts_span text, jts_spelling s
     return report->name.status == JTS_OK ? json_string((const char *)report->name.bytes) : NULL;
 }
 
-typedef jts_status symbol_visitor(json_report *report, const jts_native_symbol *symbol, jts_addr base);
+typedef jts_status symbol_visitor(json_report *report, const jts_native_symbol *symbol,
+                                  jts_addr base);
 
 static jts_status visit_symbols(jts_log *log, const jts_mapping *mapping, jts_addr from,
                                 symbol_visitor *visit)
 {
     const jts_symbols *symbols;
     jts_addr base;
-    JTS_TRY(jts_natives_symbols(&log->natives, mapping, &symbols, &base));
+    JTS_TRY(jts_libraries_symbols(&log->libraries, mapping, &symbols, &base));
     for (size_t i = jts_symbols_from(symbols, from - base);
          i < symbols->list.count && symbols->list.items[i].start < mapping->end - base; i++)
         JTS_TRY(visit(log->user, &symbols->list.items[i], base));
@@ -72,7 +74,8 @@ static jts_status put_symbol(json_report *report, const jts_native_symbol *symbo
 {
     return put_item(report, "[",
                     json_pack("[sII]", symbol_name(report, symbol),
-                              (json_int_t)(base + symbol->start), (json_int_t)(base + symbol->end)));
+                              (json_int_t)(base + symbol->start),
+                              (json_int_t)(base + symbol->end)));
 }
 
 static jts_status print_symbols(jts_log *log, json_report *report)
@@ -80,8 +83,8 @@ static jts_status print_symbols(jts_log *log, json_report *report)
     static const jts_log_listener listener;
     JTS_TRY(jts_log_run(log, &listener, report));
     jts_addr listed_up_to = 0;
-    for (size_t i = 0; i < log->natives.mappings.count; i++) {
-        const jts_mapping *mapping = &log->natives.mappings.items[i];
+    for (size_t i = 0; i < log->libraries.mappings.count; i++) {
+        const jts_mapping *mapping = &log->libraries.mappings.items[i];
         JTS_TRY(visit_symbols(log, mapping, JTS_MAX(mapping->start, listed_up_to), put_symbol));
         listed_up_to = mapping->end;
     }
@@ -89,7 +92,8 @@ static jts_status print_symbols(jts_log *log, json_report *report)
     return jts_report_flush(&report->text, report->out);
 }
 
-static jts_status add_native(json_report *report, const void *key, const char *name, const char *type)
+static jts_status add_native(json_report *report, const void *key, const char *name,
+                             const char *type)
 {
     if (json_array_append_new(report->code, json_pack("{ssss}", "name", name, "type", type)) ||
         (!jts_map_get(&report->native_codes, jts_address(key)) &&
@@ -150,7 +154,7 @@ static jts_status add_code(jts_log *log, const jts_log_code *code)
 
     /* A builtin takes the place of its symbol. */
     jts_native native;
-    JTS_TRY(jts_natives_find(&log->natives, code->entry->start, &native));
+    JTS_TRY(jts_libraries_find(&log->libraries, code->entry->start, &native));
     const uint64_t place = native.symbol && native.start == code->entry->start
                                ? jts_map_get(&report->native_codes, jts_address(native.symbol))
                                : 0;
@@ -172,9 +176,9 @@ static jts_status add_script(jts_log *log, uint64_t id, const char *url, jts_spa
         if (json_array_append_new(report->scripts, json_null()))
             return JTS_FAIL_MEMORY();
     const char *slash = strrchr(url, '/');
-    json_t *script = json_pack("{sIssssso}", "id", (json_int_t)id, "url", url, "name",
-                               slash ? slash + 1 : url, "source",
-                               decoded_string(report, text, log->spelling));
+    json_t *script =
+        json_pack("{sIssssso}", "id", (json_int_t)id, "url", url, "name", slash ? slash + 1 : url,
+                  "source", decoded_string(report, text, log->spelling));
     return json_array_set_new(report->scripts, (size_t)id, script) ? JTS_FAIL_MEMORY() : JTS_OK;
 }
 
@@ -185,7 +189,8 @@ static json_t *inlined_functions(jts_log *log, jts_span list)
     while (places && list.at && *list.at == 'S') {
         list.at = jts_scan_number(list.at + 1, &address);
         const size_t place = function_place(log->user, jts_code_map_function(&log->code, address));
-        if (json_array_append_new(places, place ? json_integer((json_int_t)place - 1) : json_null())) {
+        if (json_array_append_new(places,
+                                  place ? json_integer((json_int_t)place - 1) : json_null())) {
             json_decref(places);
             return NULL;
         }
@@ -196,12 +201,12 @@ static json_t *inlined_functions(jts_log *log, jts_span list)
 static jts_status add_positions(jts_log *log, const jts_log_positions *record)
 {
     json_report *report = log->user;
-    json_t *source = json_pack(
-        "{sIsIsIsososo}", "script", (json_int_t)record->script, "start", (json_int_t)record->start,
-        "end", (json_int_t)record->end, "positions",
-        decoded_string(report, record->positions, JTS_SPELLING_RAW), "inlined",
-        decoded_string(report, record->inlinings, JTS_SPELLING_RAW), "fns",
-        inlined_functions(log, record->functions));
+    json_t *source =
+        json_pack("{sIsIsIsososo}", "script", (json_int_t)record->script, "start",
+                  (json_int_t)record->start, "end", (json_int_t)record->end, "positions",
+                  decoded_string(report, record->positions, JTS_SPELLING_RAW), "inlined",
+                  decoded_string(report, record->inlinings, JTS_SPELLING_RAW), "fns",
+                  inlined_functions(log, record->functions));
     json_t *code = json_array_get(report->code, record->entry->named.index);
     return json_object_set_new(code, "source", source) ? JTS_FAIL_MEMORY() : JTS_OK;
 }
@@ -212,10 +217,10 @@ static jts_status add_deopt(jts_log *log, const jts_log_deopt *record)
     json_t *code = json_array_get(report->code, record->entry->named.index);
     if (json_object_get(code, "deopt"))
         return JTS_OK;
-    json_t *deopt = json_pack("{sIsIsIssssss}", "tm", (json_int_t)record->time_us, "inliningId",
-                              (json_int_t)record->inlining, "scriptOffset",
-                              (json_int_t)record->script_offset, "posText", record->place, "reason",
-                              record->reason, "bailoutType", record->kind);
+    json_t *deopt =
+        json_pack("{sIsIsIssssss}", "tm", (json_int_t)record->time_us, "inliningId",
+                  (json_int_t)record->inlining, "scriptOffset", (json_int_t)record->script_offset,
+                  "posText", record->place, "reason", record->reason, "bailoutType", record->kind);
     return json_object_set_new(code, "deopt", deopt) ? JTS_FAIL_MEMORY() : JTS_OK;
 }
 
@@ -225,7 +230,7 @@ static jts_status put_frame(jts_log *log, const jts_log_frame *frame)
     jts_native native = {.start = frame->code ? frame->code->start : 0};
     uint64_t place = frame->code ? frame->code->named.index + 1 : 0;
     if (!place) {
-        JTS_TRY(jts_natives_find(&log->natives, frame->address, &native));
+        JTS_TRY(jts_libraries_find(&log->libraries, frame->address, &native));
         place = jts_map_get(&report->native_codes, native.symbol ? jts_address(native.symbol)
                                                                  : jts_address(native.binary));
     }
@@ -263,8 +268,8 @@ static jts_status put_array(json_report *report, const char *key, const json_t *
 
 static jts_status preprocess(jts_log *log, json_report *report)
 {
-    static const jts_log_listener listener = {add_library, add_code, add_script, add_positions,
-                                              add_deopt,   .tick = put_tick};
+    static const jts_log_listener listener = {add_library,   add_code,  add_script,
+                                              add_positions, add_deopt, .tick = put_tick};
     report->code = json_array();
     report->functions = json_array();
     report->scripts = json_array();

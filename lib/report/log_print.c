@@ -96,7 +96,8 @@ static size_t push_children(text_report *report, const jts_tree *tree, uint32_t 
             break;
         if (section && section != section_of(report, &nodes[node]))
             continue;
-        const listed_row row = {ticks, jts_rows_display(&report->log->rows, nodes[node].symbol), node};
+        const listed_row row = {ticks, jts_rows_display(&report->log->rows, nodes[node].symbol),
+                                node};
         report->log->rows.failed |= !JTS_ARRAY_PUSH(&report->listed, row);
     }
     if (report->listed.count > first)

@@ -67,7 +67,8 @@ static jts_status add_tick(jts_log *log, const jts_log_tick *tick)
         if (log->rows.list.items[frame->row].hidden)
             continue;
         /* V8 lists return addresses, which lie just past the call. */
-        const bool is_past = i && !log->is_ours && frame->code && frame->address > frame->code->start;
+        const bool is_past =
+            i && !log->is_ours && frame->code && frame->address > frame->code->start;
         work->frames[resolved.depth++] = (jts_resolved_frame){
             frame->code || !frame->row ? frame->code : native_entry(log, frame->row),
             frame->address - is_past};

@@ -44,7 +44,8 @@ static uint32_t native_row(jts_rows *rows, const jts_native *native)
 
 /* Whether a builtin or callback that the log lists inside a library names it better than the
  * library's symbols do. A callback is logged as one byte, whatever its size. */
-static bool is_more_specific(const jts_log *log, const jts_code_entry *entry, const jts_native *native)
+static bool is_more_specific(const jts_log *log, const jts_code_entry *entry,
+                             const jts_native *native)
 {
     if (!native->symbol)
         return !log->symbols_list_builtins;
@@ -62,7 +63,7 @@ static jts_status resolve_slowly(jts_log *log, jts_log_frame *frame)
         return JTS_OK;
     }
     jts_native native;
-    JTS_TRY(jts_natives_find(&log->natives, frame->address, &native));
+    JTS_TRY(jts_libraries_find(&log->libraries, frame->address, &native));
     if (entry && is_more_specific(log, entry, &native)) {
         frame->row = jts_log_row_of(entry);
     } else {
@@ -93,8 +94,8 @@ static bool parse_odd_frame(jts_log *log, jts_span token, jts_addr *running)
             return true;
         }
     }
-    jts_log_count(log, jts_span_is(token, "overflow") ? JTS_TROUBLE_OVERFLOW
-                                                      : JTS_TROUBLE_FRAME_TOKEN);
+    jts_log_count(log,
+                  jts_span_is(token, "overflow") ? JTS_TROUBLE_OVERFLOW : JTS_TROUBLE_FRAME_TOKEN);
     return false;
 }
 

@@ -25,7 +25,8 @@ typedef struct jts_records {
 /* Sets `ended` in place of a record. Blank lines are passed over. */
 jts_status jts_records_next(jts_records *records);
 
-/* Takes ",0xADDRESS,MARKER" off the end of a function's `code-creation`. False if it is not there. */
+/* Takes ",0xADDRESS,MARKER" off the end of a function's `code-creation`. False if it is not there.
+ */
 bool jts_record_take_function(jts_span *text, jts_addr *address, jts_span *marker);
 
 /* Reads fields and keeps the first error, so that a caller checks once. */

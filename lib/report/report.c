@@ -64,7 +64,8 @@ static jts_status read_file(const char *path, jts_report_format format,
     options = options ? options : &defaults;
     if (!path || (!out && !profile))
         return JTS_FAIL(JTS_ERR_ARGUMENT, "the path or the place for the result is NULL");
-    if ((unsigned)format > JTS_REPORT_TRACE_JSON || (unsigned)options->states > JTS_STATES_NOT_IDLE ||
+    if ((unsigned)format > JTS_REPORT_TRACE_JSON ||
+        (unsigned)options->states > JTS_STATES_NOT_IDLE ||
         (unsigned)options->markers > JTS_MARKERS_PAIRS)
         return JTS_FAIL(JTS_ERR_ARGUMENT, "unknown format, states or markers");
 

@@ -82,8 +82,8 @@ static bool is_hidden(const jts_rows *rows, const jts_row *row)
 {
     const jts_report_options *options = rows->options;
     const char *type = jts_rows_text(rows, row->type);
-    if (options->hide_ics && is_ic(row->section == JTS_SECTION_GENERATED ? type : "",
-                                   jts_rows_text(rows, row->name)))
+    if (options->hide_ics &&
+        is_ic(row->section == JTS_SECTION_GENERATED ? type : "", jts_rows_text(rows, row->name)))
         return true;
     /* V8's flags never reach the builtins inside its binary, which it names by their symbols. */
     return row->section == JTS_SECTION_GENERATED &&

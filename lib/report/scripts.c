@@ -113,7 +113,8 @@ jts_status jts_scripts_attach(const jts_scripts *scripts, jts_profile *profile)
     }
     for (size_t i = scripts->list.count; i--;) {
         const jts_script *script = &scripts->list.items[i];
-        if (script->text && jts_map_remove(&wanted, jts_hash_bytes(script->url, strlen(script->url))))
+        if (script->text &&
+            jts_map_remove(&wanted, jts_hash_bytes(script->url, strlen(script->url))))
             jts_profile_add_source(profile, script->url, script->text, strlen(script->text));
     }
     jts_map_free(&wanted);

@@ -1,4 +1,5 @@
-/* The scripts in one of V8's logs, which turn its source offsets into lines. A zeroed set is empty. */
+/* The scripts in one of V8's logs, which turn its source offsets into lines. A zeroed set is empty.
+ */
 #ifndef JTS_REPORT_SCRIPTS_H
 #define JTS_REPORT_SCRIPTS_H
 

@@ -1,7 +1,7 @@
 /* The libraries of the profiled process, and the native function at an address in one. A binary is
  * read when the first address falls in it. */
-#ifndef JTS_REPORT_NATIVES_H
-#define JTS_REPORT_NATIVES_H
+#ifndef JTS_REPORT_LIBRARIES_H
+#define JTS_REPORT_LIBRARIES_H
 
 #include "report/symbols.h"
 
@@ -20,12 +20,12 @@ typedef struct jts_mapping {
     jts_binary *binary;
 } jts_mapping;
 
-typedef struct jts_natives {
+typedef struct jts_libraries {
     const jts_report_options *options;
     JTS_ARRAY(jts_mapping) mappings; /* by ascending end */
     JTS_ARRAY(jts_binary *) binaries;
     jts_symbols listed; /* from options->symbols */
-} jts_natives;
+} jts_libraries;
 
 typedef struct jts_native {
     jts_binary *binary;        /* NULL outside every library */
@@ -34,21 +34,21 @@ typedef struct jts_native {
 } jts_native;
 
 /* Free it even if this fails. */
-jts_status jts_natives_init(jts_natives *natives, const jts_report_options *options);
-void jts_natives_free(jts_natives *natives);
+jts_status jts_libraries_init(jts_libraries *libraries, const jts_report_options *options);
+void jts_libraries_free(jts_libraries *libraries);
 
 /* With `evicts`, other files that the range overlaps have been unloaded. `added` may be NULL. */
-jts_status jts_natives_add(jts_natives *natives, const char *path, jts_addr start, jts_addr end,
-                           bool evicts, jts_mapping *added);
+jts_status jts_libraries_add(jts_libraries *libraries, const char *path, jts_addr start,
+                             jts_addr end, bool evicts, jts_mapping *added);
 
 /* NULL outside every library. Valid until the next is added. */
-const jts_mapping *jts_natives_mapping(const jts_natives *natives, jts_addr address);
+const jts_mapping *jts_libraries_mapping(const jts_libraries *libraries, jts_addr address);
 
 /* A binary that cannot be read is no error: it gets one note, and has no symbols. */
-jts_status jts_natives_find(jts_natives *natives, jts_addr address, jts_native *found);
+jts_status jts_libraries_find(jts_libraries *libraries, jts_addr address, jts_native *found);
 
 /* Adding *base to a symbol of the table gives its address. */
-jts_status jts_natives_symbols(jts_natives *natives, const jts_mapping *mapping,
-                               const jts_symbols **symbols, jts_addr *base);
+jts_status jts_libraries_symbols(jts_libraries *libraries, const jts_mapping *mapping,
+                                 const jts_symbols **symbols, jts_addr *base);
 
 #endif

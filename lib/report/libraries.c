@@ -1,4 +1,4 @@
-#include "report/natives.h"
+#include "report/libraries.h"
 
 #include "base/error.h"
 #include "report/text.h"
@@ -7,33 +7,33 @@
 
 enum { MAX_LIBRARIES = 16384 };
 
-jts_status jts_natives_init(jts_natives *natives, const jts_report_options *options)
+jts_status jts_libraries_init(jts_libraries *libraries, const jts_report_options *options)
 {
-    *natives = (jts_natives){.options = options};
-    return options->symbols ? jts_symbols_read_list(&natives->listed, options->symbols) : JTS_OK;
+    *libraries = (jts_libraries){.options = options};
+    return options->symbols ? jts_symbols_read_list(&libraries->listed, options->symbols) : JTS_OK;
 }
 
-void jts_natives_free(jts_natives *natives)
+void jts_libraries_free(jts_libraries *libraries)
 {
-    for (size_t i = 0; i < natives->binaries.count; i++) {
-        jts_symbols_free(&natives->binaries.items[i]->symbols);
-        free(natives->binaries.items[i]);
+    for (size_t i = 0; i < libraries->binaries.count; i++) {
+        jts_symbols_free(&libraries->binaries.items[i]->symbols);
+        free(libraries->binaries.items[i]);
     }
-    free(natives->binaries.items);
-    free(natives->mappings.items);
-    jts_symbols_free(&natives->listed);
+    free(libraries->binaries.items);
+    free(libraries->mappings.items);
+    jts_symbols_free(&libraries->listed);
 }
 
-static jts_status find_binary(jts_natives *natives, const char *path, jts_binary **found)
+static jts_status find_binary(jts_libraries *libraries, const char *path, jts_binary **found)
 {
-    for (size_t i = natives->binaries.count; i--;) {
-        *found = natives->binaries.items[i];
+    for (size_t i = libraries->binaries.count; i--;) {
+        *found = libraries->binaries.items[i];
         if (!strcmp((*found)->path, path))
             return JTS_OK;
     }
     const size_t path_size = strlen(path) + 1;
     jts_binary *binary = calloc(1, sizeof *binary + path_size);
-    if (!binary || !JTS_ARRAY_PUSH(&natives->binaries, binary)) {
+    if (!binary || !JTS_ARRAY_PUSH(&libraries->binaries, binary)) {
         free(binary);
         return JTS_FAIL_MEMORY();
     }
@@ -50,28 +50,28 @@ static bool supersedes(const jts_mapping *added, const jts_mapping *old, bool ev
            added->start < old->end;
 }
 
-jts_status jts_natives_add(jts_natives *natives, const char *path, jts_addr start, jts_addr end,
-                           bool evicts, jts_mapping *added)
+jts_status jts_libraries_add(jts_libraries *libraries, const char *path, jts_addr start,
+                             jts_addr end, bool evicts, jts_mapping *added)
 {
-    if (JTS_MAX(natives->mappings.count, natives->binaries.count) >= MAX_LIBRARIES)
+    if (JTS_MAX(libraries->mappings.count, libraries->binaries.count) >= MAX_LIBRARIES)
         return JTS_FAIL(JTS_ERR_LIMIT, "more than %d libraries are listed", MAX_LIBRARIES);
     jts_mapping mapping = {.start = start, .end = end};
-    JTS_TRY(find_binary(natives, path, &mapping.binary));
-    if (!JTS_ARRAY_RESERVE(&natives->mappings, natives->mappings.count + 1))
+    JTS_TRY(find_binary(libraries, path, &mapping.binary));
+    if (!JTS_ARRAY_RESERVE(&libraries->mappings, libraries->mappings.count + 1))
         return JTS_FAIL_MEMORY();
 
-    jts_mapping *items = natives->mappings.items;
+    jts_mapping *items = libraries->mappings.items;
     size_t count = 0;
-    for (size_t i = 0; i < natives->mappings.count; i++)
+    for (size_t i = 0; i < libraries->mappings.count; i++)
         if (!supersedes(&mapping, &items[i], evicts))
             items[count++] = items[i];
-    natives->mappings.count = count + 1;
+    libraries->mappings.count = count + 1;
     for (; count && items[count - 1].end > end; count--)
         items[count] = items[count - 1];
     items[count] = mapping;
 
     jts_addr lowest = UINT64_MAX;
-    for (size_t i = natives->mappings.count; i--;)
+    for (size_t i = libraries->mappings.count; i--;)
         items[i].lowest_start = lowest = JTS_MIN(lowest, items[i].start);
     if (added)
         *added = mapping;
@@ -80,11 +80,11 @@ jts_status jts_natives_add(jts_natives *natives, const char *path, jts_addr star
 
 /* What is really mapped is the tail of each range, so of those that overlap the first to end wins.
  */
-const jts_mapping *jts_natives_mapping(const jts_natives *natives, jts_addr address)
+const jts_mapping *jts_libraries_mapping(const jts_libraries *libraries, jts_addr address)
 {
-    const jts_mapping *items = natives->mappings.items;
+    const jts_mapping *items = libraries->mappings.items;
     size_t low = 0;
-    size_t high = natives->mappings.count;
+    size_t high = libraries->mappings.count;
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
         if (items[middle].end <= address)
@@ -92,7 +92,7 @@ const jts_mapping *jts_natives_mapping(const jts_natives *natives, jts_addr addr
         else
             high = middle;
     }
-    for (; low < natives->mappings.count && items[low].lowest_start <= address; low++)
+    for (; low < libraries->mappings.count && items[low].lowest_start <= address; low++)
         if (items[low].start <= address)
             return &items[low];
     return NULL;
@@ -141,25 +141,26 @@ static jts_status read_binary(const jts_report_options *options, jts_binary *bin
     return JTS_OK;
 }
 
-jts_status jts_natives_symbols(jts_natives *natives, const jts_mapping *mapping,
-                               const jts_symbols **symbols, jts_addr *base)
+jts_status jts_libraries_symbols(jts_libraries *libraries, const jts_mapping *mapping,
+                                 const jts_symbols **symbols, jts_addr *base)
 {
-    const bool is_listed = natives->options->symbols;
-    *symbols = is_listed ? &natives->listed : &mapping->binary->symbols;
+    const bool is_listed = libraries->options->symbols;
+    *symbols = is_listed ? &libraries->listed : &mapping->binary->symbols;
     *base = is_listed ? 0 : mapping->start;
-    return is_listed || mapping->binary->was_read ? JTS_OK
-                                                  : read_binary(natives->options, mapping->binary);
+    return is_listed || mapping->binary->was_read
+               ? JTS_OK
+               : read_binary(libraries->options, mapping->binary);
 }
 
-jts_status jts_natives_find(jts_natives *natives, jts_addr address, jts_native *found)
+jts_status jts_libraries_find(jts_libraries *libraries, jts_addr address, jts_native *found)
 {
     *found = (jts_native){0};
-    const jts_mapping *mapping = jts_natives_mapping(natives, address);
+    const jts_mapping *mapping = jts_libraries_mapping(libraries, address);
     if (!mapping)
         return JTS_OK;
     const jts_symbols *symbols;
     jts_addr base;
-    JTS_TRY(jts_natives_symbols(natives, mapping, &symbols, &base));
+    JTS_TRY(jts_libraries_symbols(libraries, mapping, &symbols, &base));
     found->binary = mapping->binary;
     found->symbol = jts_symbols_find(symbols, address - base);
     found->start = found->symbol ? base + found->symbol->start : mapping->start;
