@@ -13,6 +13,7 @@ add_custom_command(OUTPUT page.h
 
 add_custom_target(jitscope-export-generated DEPENDS pprof.pb-c.c page.h)
 add_dependencies(jitscope-report jitscope-export-generated)
+add_dependencies(jitscope-generated jitscope-export-generated)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 target_sources(jitscope-report PRIVATE ${sources} ${CMAKE_CURRENT_BINARY_DIR}/pprof.pb-c.c)

@@ -1,4 +1,4 @@
-#include "profile/natives.h"
+#include "profile/native_names.h"
 
 #include "os/symbols.h"
 
@@ -26,7 +26,7 @@ static jts_code_entry *natives_put(jts_code_map *map, const char *name, const ch
     return entry;
 }
 
-bool jts_natives_add(jts_natives *natives, const jts_library *library)
+bool jts_native_names_add(jts_native_names *natives, const jts_library *library)
 {
     if (library->end <= library->start)
         return true;
@@ -45,7 +45,7 @@ bool jts_natives_add(jts_natives *natives, const jts_library *library)
     return natives_put(&natives->modules, name, library->path, library->start, size);
 }
 
-static const jts_os_symbols *natives_table(jts_natives *natives, jts_addr start)
+static const jts_os_symbols *natives_table(jts_native_names *natives, jts_addr start)
 {
     size_t i = 0;
     while (i < natives->tables.count && natives->tables.items[i].start != start)
@@ -56,7 +56,7 @@ static const jts_os_symbols *natives_table(jts_natives *natives, jts_addr start)
     return &natives->tables.items[i].symbols;
 }
 
-jts_code_entry *jts_natives_find(jts_natives *natives, jts_addr address)
+jts_code_entry *jts_native_names_find(jts_native_names *natives, jts_addr address)
 {
     jts_code_entry *module = jts_code_map_find(&natives->modules, address);
     if (!module)
@@ -72,12 +72,12 @@ jts_code_entry *jts_natives_find(jts_natives *natives, jts_addr address)
     return function ? function : module;
 }
 
-void jts_natives_free(jts_natives *natives)
+void jts_native_names_free(jts_native_names *natives)
 {
     for (size_t i = 0; i < natives->tables.count; i++)
         jts_os_symbols_free(&natives->tables.items[i].symbols);
     free(natives->tables.items);
     jts_code_map_free(&natives->modules);
     jts_code_map_free(&natives->functions);
-    *natives = (jts_natives){0};
+    *natives = (jts_native_names){0};
 }
