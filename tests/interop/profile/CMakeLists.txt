@@ -1,0 +1,1 @@
+jts_add_test(profile-readers SOURCES readers.c LINK test-profile-fixture jitscope-report)
