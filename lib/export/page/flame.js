@@ -71,7 +71,8 @@ class FlameGraph {
     const view = this.#view;
     const lowest = top + Math.min(view.clientHeight, 4 * ROW_HEIGHT) - view.clientHeight;
     view.scrollTop = Math.max(Math.min(view.scrollTop, top), lowest);
-    const hint = 'Click a frame to zoom, or use the arrow keys and Enter.';
+    const hint = 'Click a frame to zoom, or use the arrow keys and Enter.' +
+      (view.scrollHeight > view.clientHeight ? ' Scroll for deeper frames.' : '');
     byId('status').replaceChildren(
       ...frame.parent ? this.#describe(frame) : [element('span', 'quiet', hint)]);
     this.#onSelect(frame.parent && frame.func);

@@ -147,9 +147,9 @@ async function speedscopeWeights(file) {
   return weights;
 }
 
-// speedscope gives a sample the time until the next, so the last one, which is idle, gets none.
+// speedscope leaves the idle ticks out of a cpuprofile.
 for (const [file, tick, total] of [
-  ['mixed.cpuprofile', 1000, 999], ['mixed.pprof', 1e6, 1000], ['mixed.folded', 1, 1000],
+  ['mixed.cpuprofile', 1000, 995], ['mixed.pprof', 1e6, 1000], ['mixed.folded', 1, 1000],
 ]) {
   test(`speedscope finds the same totals in ${file}`, async () => {
     const weights = await speedscopeWeights(file);

@@ -3,6 +3,7 @@
 
 #include <jitscope/export.h>
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static void export_all(jts_profile *profile, const char *stem)

@@ -75,7 +75,8 @@ static void code_may_end_at_the_last_address_but_not_move_past_it(void **state)
     const jts_code_entry *entry = jts_code_map_add(&map, &code);
     assert_ptr_equal(jts_code_map_find(&map, UINT64_MAX), entry);
     assert_null(jts_code_map_find(&map, 0));
-    assert_int_equal(jts_code_map_move(&map, code.address, code.address + 1), JTS_ERR_WRAPPED_RANGE);
+    assert_int_equal(jts_code_map_move(&map, code.address, code.address + 1),
+                     JTS_ERR_WRAPPED_RANGE);
     assert_ptr_equal(jts_code_map_find(&map, code.address), entry);
     jts_code_map_free(&map);
 }

@@ -10,8 +10,6 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { FORMAT_COUNT = JTS_EXPORT_HTML + 1 };
-
 /* Uncompressed, with a space for each NUL. Valid until the next call. */
 static const char *exported(const jts_profile *profile, jts_export_format format,
                             const jts_export_options *options)
@@ -78,7 +76,7 @@ static void no_export_holds_a_byte_of_another_origin(void **state)
     jts_profile *theirs;
     assert_ok(jts_profile_view(whole, &(jts_profile_view_options){.token = TOKEN_OURS}, &ours));
     assert_ok(jts_profile_view(ours, &(jts_profile_view_options){.token = TOKEN_THEIRS}, &theirs));
-    for (jts_export_format format = 0; format < FORMAT_COUNT; format++) {
+    for (jts_export_format format = 0; format <= JTS_EXPORT_HTML; format++) {
         assert_contains(exported(whole, format, NULL), "secret");
         assert_contains(exported(ours, format, NULL), "fib");
         assert_null(strstr(exported(ours, format, NULL), "secret"));
@@ -104,7 +102,8 @@ static void empty_deep_and_traced_profiles_export_in_every_format(void **state)
         assert_contains(exported(profiles[i], JTS_EXPORT_HTML, NULL), "</html>");
     }
     assert_string_equal(exported(profiles[0], JTS_EXPORT_FOLDED, NULL), "");
-    assert_contains(exported(profiles[1], JTS_EXPORT_FOLDED, NULL), "down;(deeper frames);bottom 1");
+    assert_contains(exported(profiles[1], JTS_EXPORT_FOLDED, NULL),
+                    "down;(deeper frames);bottom 1");
     assert_contains(exported(profiles[2], JTS_EXPORT_FOLDED, NULL), "main;work;work 3000000\n");
     for (size_t i = 0; i < 3; i++)
         jts_profile_release(profiles[i]);
@@ -131,7 +130,7 @@ static void a_failed_write_leaves_the_old_file_and_no_other(void **state)
     test_write(test_path("small/old"), "old", 3);
     struct rlimit usual;
     require(getrlimit(RLIMIT_FSIZE, &usual) == 0);
-    for (jts_export_format format = 0; format < FORMAT_COUNT; format++) {
+    for (jts_export_format format = 0; format <= JTS_EXPORT_HTML; format++) {
         require(setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, usual.rlim_max}) == 0);
         const jts_status old = jts_profile_export(profile, format, test_path("small/old"), NULL);
         const jts_status new = jts_profile_export(profile, format, test_path("small/new"), NULL);
@@ -181,8 +180,8 @@ static void bad_arguments_are_errors(void **state)
     assert_fails(jts_export_format_parse("svg", &format), JTS_ERR_ARGUMENT, "folded and html");
     assert_fails(jts_profile_export(NULL, format, "-", NULL), JTS_ERR_ARGUMENT, "NULL");
     jts_profile *profile = traced_profile();
-    assert_fails(jts_profile_export(profile, (jts_export_format)FORMAT_COUNT, "-", NULL),
-                 JTS_ERR_ARGUMENT, "format");
+    assert_fails(jts_profile_export(profile, JTS_EXPORT_HTML + 1, "-", NULL), JTS_ERR_ARGUMENT,
+                 "format");
     jts_profile_release(profile);
 }
 

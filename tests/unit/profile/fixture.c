@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { MAIN, FIB_SLOW, FIB_FAST, SCRIPT, SEMICOLON, NUMBERED, MESSY, THEIRS, SORT, CODE_COUNT };

@@ -95,7 +95,8 @@ static void bottom_up_lists_what_ran_and_then_its_callers(void **state)
 
 static void another_origins_ticks_go_to_the_nearest_visible_caller(void **state)
 {
-    jts_profile *profile = view_of(mixed_profile(), (jts_profile_view_options){.token = TOKEN_OURS});
+    jts_profile *profile =
+        view_of(mixed_profile(), (jts_profile_view_options){.token = TOKEN_OURS});
     jts_weight weight;
     assert_int_equal(count_symbols(profile, "secret", &weight), 0);
     assert_int_equal(line_ticks(profile, 5), 0);
@@ -107,7 +108,8 @@ static void another_origins_ticks_go_to_the_nearest_visible_caller(void **state)
         require(profile->data.nodes[profile->data.samples[i].node].weight.self);
 
     /* A view cannot bring back what its original lacks. */
-    profile = view_of(profile, (jts_profile_view_options){.token = TOKEN_THEIRS, .bottom_up = true});
+    profile =
+        view_of(profile, (jts_profile_view_options){.token = TOKEN_THEIRS, .bottom_up = true});
     assert_int_equal(count_symbols(profile, "secret", &weight), 0);
     assert_int_equal(count_symbols(profile, "fib", &weight), 0);
     assert_int_equal(count_symbols(profile, "add", &weight), 0);
@@ -126,7 +128,8 @@ static void very_deep_recursion_keeps_its_totals_bottom_up(void **state)
 
 static void every_node_sums_its_children_which_come_heaviest_first(void **state)
 {
-    jts_profile *profile = view_of(wide_profile(2000), (jts_profile_view_options){.bottom_up = true});
+    jts_profile *profile =
+        view_of(wide_profile(2000), (jts_profile_view_options){.bottom_up = true});
     const jts_profile_node *nodes = profile->data.nodes;
     for (uint32_t node = 0; node < profile->data.node_count; node++) {
         uint64_t total = nodes[node].weight.self;
