@@ -194,6 +194,17 @@ static jts_status read_marker(jts_log *log, jts_fields *fields)
     return JTS_OK;
 }
 
+static jts_status read_allocation(jts_log *log, jts_fields *fields)
+{
+    enum { USUAL_CODE_RANGE = 512 << 20 }; /* V8 logs its default size as 0 */
+    if (jts_span_is(jts_field_text(fields), "CodeRange")) {
+        log->code_range = jts_field_number(fields);
+        const uint64_t size = jts_field_number(fields);
+        log->code_range_size = fields->bad ? 0 : size ? size : USUAL_CODE_RANGE;
+    }
+    return JTS_OK;
+}
+
 static jts_status read_nothing(jts_log *log, jts_fields *fields)
 {
     (void)log, (void)fields;
@@ -223,6 +234,7 @@ static jts_record_reader *find_reader(jts_span name)
         {"shared-library", read_library},
         {"shared-library-end", read_nothing},
         {"profiler", read_profiler},
+        {"new", read_allocation},
         {"v8-version", read_nothing},
     };
     for (size_t i = 0; i < JTS_COUNT(readers); i++)
@@ -291,6 +303,9 @@ static void note_trouble(const jts_log *log, jts_log_trouble trouble)
         [JTS_TROUBLE_NO_PC] = {"tick", "unaccounted: no address was sampled"},
         [JTS_TROUBLE_PC_AMONG_CODE] = {"tick", "unaccounted: among generated code, where the log "
                                                "lists none at that moment"},
+        [JTS_TROUBLE_PC_IN_CODE_RANGE] = {"tick", "unaccounted: in V8's code range, where it may "
+                                                  "run an unlogged copy of its builtins; record "
+                                                  "with --no-short-builtin-calls to name them"},
         [JTS_TROUBLE_PC_ELSEWHERE] = {"tick", "unaccounted: outside every logged library and all "
                                               "logged code, as in a library loaded later"},
     };

@@ -90,6 +90,7 @@ typedef enum jts_log_trouble {
     JTS_TROUBLE_UNKNOWN_CODE,
     JTS_TROUBLE_NO_PC,
     JTS_TROUBLE_PC_AMONG_CODE,
+    JTS_TROUBLE_PC_IN_CODE_RANGE,
     JTS_TROUBLE_PC_ELSEWHERE,
     JTS_TROUBLE_COUNT
 } jts_log_trouble;
@@ -103,20 +104,13 @@ typedef struct jts_log_tally {
 enum { JTS_TRUNCATION_COUNT = 4 };
 extern const char *const jts_log_truncations[JTS_TRUNCATION_COUNT];
 
-typedef enum jts_log_clock {
-    JTS_LOG_CLOCK_CPU,
-    JTS_LOG_CLOCK_WALL,
-    JTS_LOG_CLOCK_INSTRUCTIONS,
-    JTS_LOG_CLOCK_NONE
-} jts_log_clock;
-
 /* What only jitscope's own logs say. */
 typedef struct jts_log_extras {
     uint64_t start_ns;
     uint32_t thread;
     struct {
         uint64_t time_us, ticks, lost_ticks, lost_code_events, cpu_us;
-        jts_log_clock clock;
+        jts_clock clock;
     } totals;
     uint64_t truncated[JTS_TRUNCATION_COUNT];
 
@@ -147,6 +141,8 @@ struct jts_log {
     uint32_t naming;     /* counts the times that a function was renamed, from 1 */
     jts_map name_uses;   /* for the " {1}" of code that shares a name */
     jts_map code_chunks; /* the parts of the address space that have held code */
+    jts_addr code_range; /* that V8 reserved for all its code */
+    uint64_t code_range_size;
     bool symbols_list_builtins;
 
     jts_log_frame *frames;

@@ -165,11 +165,11 @@ static void put_rate(jts_writer *out, const jts_log *log)
 {
     const __typeof__(log->extras.totals) *totals = &log->extras.totals;
     const double samples = (double)totals->ticks + (double)totals->lost_ticks;
-    const bool is_wall = totals->clock == JTS_LOG_CLOCK_WALL;
+    const bool is_wall = totals->clock == JTS_CLOCK_WALL;
     const uint64_t span_us = is_wall ? totals->time_us : totals->cpu_us;
-    if (totals->clock == JTS_LOG_CLOCK_INSTRUCTIONS)
+    if (totals->clock == JTS_CLOCK_INSTRUCTIONS)
         jts_put_format(out, "Sampled every %" PRIu64 " instructions", log->interval_us);
-    else if (totals->clock == JTS_LOG_CLOCK_NONE)
+    else if (totals->clock == JTS_CLOCK_NONE)
         jts_put_text(out, "Sampled by the embedder");
     else if (span_us)
         jts_put_format(out, "Rate reached: %.0f Hz of %s time (asked for %.6g Hz%s)",

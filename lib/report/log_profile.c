@@ -109,7 +109,8 @@ static jts_status convert(jts_log *log, conversion *work)
     JTS_TRY(jts_log_run(log, &listener, work));
 
     jts_profile_summary *summary = &work->profile->data.summary;
-    summary->interval_ns = log->interval_us * 1000;
+    summary->clock = log->extras.totals.clock;
+    summary->interval_ns = summary->clock == JTS_CLOCK_INSTRUCTIONS ? 0 : log->interval_us * 1000;
     summary->lost = log->extras.totals.lost_ticks;
     const uint64_t first_ns = JTS_MIN(work->first_ns, work->last_ns);
     summary->start_ns = first_ns - JTS_MIN(first_ns, summary->interval_ns);
@@ -117,7 +118,7 @@ static jts_status convert(jts_log *log, conversion *work)
 
     /* The sampler may reach less than the rate asked for, and each tick then stands for more. */
     const uint64_t samples = log->extras.totals.ticks + summary->lost;
-    if (log->extras.totals.clock == JTS_LOG_CLOCK_CPU && log->extras.totals.cpu_us && samples)
+    if (log->extras.totals.clock == JTS_CLOCK_CPU && log->extras.totals.cpu_us && samples)
         summary->interval_ns = log->extras.totals.cpu_us * 1000 / samples;
     JTS_TRY(jts_scripts_attach(&work->scripts, work->profile));
     return jts_profile_finish(work->profile);

@@ -167,13 +167,14 @@ static size_t start_stack(jts_log *log, jts_addr pc, bool external, jts_addr wor
     return depth;
 }
 
-static void count_unaccounted(jts_log *log, jts_addr pc)
+static jts_log_trouble why_unaccounted(const jts_log *log, jts_addr pc)
 {
-    log->ticks.unaccounted++;
-    jts_log_count(log, !pc ? JTS_TROUBLE_NO_PC
-                       : jts_map_get(&log->code_chunks, jts_log_chunk_of(pc))
-                           ? JTS_TROUBLE_PC_AMONG_CODE
-                           : JTS_TROUBLE_PC_ELSEWHERE);
+    if (!pc)
+        return JTS_TROUBLE_NO_PC;
+    if (jts_map_get(&log->code_chunks, jts_log_chunk_of(pc)))
+        return JTS_TROUBLE_PC_AMONG_CODE;
+    return pc - log->code_range < log->code_range_size ? JTS_TROUBLE_PC_IN_CODE_RANGE
+                                                       : JTS_TROUBLE_PC_ELSEWHERE;
 }
 
 static jts_status read_tick(jts_log *log, jts_fields *fields)
@@ -209,8 +210,10 @@ static jts_status read_tick(jts_log *log, jts_fields *fields)
 
     for (size_t i = 0; i < tick.depth; i++)
         JTS_TRY(resolve(log, &log->frames[i]));
-    if (tick.frames[0].row == JTS_ROW_UNKNOWN)
-        count_unaccounted(log, tick.frames[0].address);
+    if (tick.frames[0].row == JTS_ROW_UNKNOWN) {
+        log->ticks.unaccounted++;
+        jts_log_count(log, why_unaccounted(log, tick.frames[0].address));
+    }
     if (tick.truncated)
         log->extras.truncated[log->extras.truncation - 1]++;
     return log->listener->tick(log, &tick);
