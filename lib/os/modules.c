@@ -19,7 +19,7 @@ typedef struct module_search {
 static int read_modules_version(struct dl_phdr_info *info, size_t size, void *version)
 {
     (void)size;
-    *(uint64_t *)version = info->dlpi_adds + info->dlpi_subs;
+    *(uint64_t *)version = info->dlpi_subs << 32 | (uint32_t)info->dlpi_adds;
     return 1;
 }
 

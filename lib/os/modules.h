@@ -21,7 +21,8 @@ typedef struct jts_os_module {
     jts_os_range unwind_segment; /* the loaded segment that holds either */
 } jts_os_module;
 
-/* Changes whenever a module is loaded or unloaded. Not signal-safe. */
+/* Its low half changes when a module is loaded, and its high half when one is unloaded. Not
+ * signal-safe. */
 uint64_t jts_os_modules_version(void);
 
 /* Visits each module, the program first, until one visit fails. The loader's lock is held, so the
