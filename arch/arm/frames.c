@@ -1,5 +1,6 @@
 #include "arch/frames.h"
 
+#include "arch/arm/encode.h"
 #include "arch/arm/exidx.h"
 
 enum { ARM_LR_BIT = 1 << JTS_ARM_LR };
@@ -108,7 +109,8 @@ static bool thumb_ends_in_call(const uint8_t *last, jts_addr address, jts_addr *
     if ((first & 0xf800) != 0xf000 || (second & 0xc000) != 0xc000)
         return (second & 0xff87) == 0x4780; /* blx register */
     const uint32_t sign = first >> 10 & 1;
-    const uint32_t high = sign << 2 | (~(second >> 13 ^ sign) & 1) << 1 | (~(second >> 11 ^ sign) & 1);
+    const uint32_t high =
+        sign << 2 | (~(second >> 13 ^ sign) & 1) << 1 | (~(second >> 11 ^ sign) & 1);
     const uint32_t distance = high << 22 | (first & 0x3ff) << 12 | (second & 0x7ff) << 1;
     *target = ((uint32_t)address + (uint32_t)((int32_t)(distance << 7) >> 7)) &
               (second & 0x1000 ? ~1u : ~3u);
@@ -126,8 +128,37 @@ static bool arm_ends_in_call(const uint8_t code[JTS_CALL_BYTES], jts_addr addres
         *target = (uint32_t)address + 4 + (uint32_t)((int32_t)(instruction << 8) >> 6);
         return true;
     }
-    return (instruction & 0x0ffffff0) == 0x012fff30 ||      /* blx register */
+    return (instruction & 0x0ffffff0) == 0x012fff30 ||     /* blx register */
            (arm_word_at(code) & 0x0fffffff) == 0x01a0e00f; /* mov lr, pc, then any jump */
+}
+
+static void arm_emit_exit(jts_exit_wrapper *wrapper, const jts_exit_call *call)
+{
+    const jts_arm a = {&wrapper->out, false};
+    jts_arm_push(&a, 1u << JTS_ARM_FP | ARM_LR_BIT);
+    jts_exit_mark(wrapper, JTS_FRAME_CFA, JTS_ARM_SP, 8);
+    jts_exit_mark(wrapper, JTS_FRAME_SAVED, JTS_ARM_FP, -8);
+    jts_exit_mark(wrapper, JTS_FRAME_SAVED, JTS_REG_RETURN, -4);
+    jts_arm_mov(&a, JTS_ARM_FP, JTS_ARM_SP);
+    jts_exit_mark(wrapper, JTS_FRAME_CFA, JTS_ARM_FP, 8);
+
+    if (call->function)
+        jts_arm_mov_imm(&a, JTS_ARM_IP, (uint32_t)call->function);
+    jts_arm_push(&a, 1u << JTS_ARM_IP);
+    jts_exit_mark(wrapper, JTS_FRAME_EXIT, 0, -12);
+    jts_arm_mov_imm(&a, JTS_ARM_LR, JTS_EXIT_MARKER);
+    jts_arm_push(&a, 1u << JTS_ARM_R7 | ARM_LR_BIT);
+    if (call->stack_words % 2 == 0)
+        jts_arm_add_imm(&a, JTS_ARM_SP, JTS_ARM_SP, -4);
+    for (int32_t i = (int32_t)call->stack_words; i--;) {
+        jts_arm_ldr(&a, JTS_ARM_LR, JTS_ARM_FP, 8 + 4 * i);
+        jts_arm_push(&a, ARM_LR_BIT);
+    }
+    jts_arm_blx(&a, JTS_ARM_IP);
+
+    jts_arm_str(&a, JTS_ARM_FP, JTS_ARM_FP, -8); /* over the marker */
+    jts_arm_mov(&a, JTS_ARM_SP, JTS_ARM_FP);
+    jts_arm_pop(&a, 1u << JTS_ARM_FP | 1u << JTS_ARM_PC);
 }
 
 const jts_arch_frames jts_arm_frames = {
@@ -137,6 +168,7 @@ const jts_arch_frames jts_arm_frames = {
     .guess = arm_guess,
     .is_return = arm_is_return,
     .ends_in_call = arm_ends_in_call,
+    .emit_exit = arm_emit_exit,
     .exit_second_fp = JTS_ARM_R7,
     .read_index = jts_arm_read_exidx,
 };

@@ -1,5 +1,7 @@
 #include "arch/frames.h"
 
+#include "arch/arm64/encode.h"
+
 static uint32_t arm64_word_at(const uint8_t *code)
 {
     return (uint32_t)jts_word_load(jts_address(code), 4);
@@ -70,9 +72,42 @@ static bool arm64_ends_in_call(const uint8_t code[JTS_CALL_BYTES], jts_addr addr
     return direct || (instruction & 0xfefff000) == 0xd63f0000; /* blr and its signed forms */
 }
 
-static const uint8_t arm64_context_slots[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
-                                              11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
-                                              22, 23, 24, 25, 26, 27, 28, 29, 30, 31, JTS_REG_RETURN};
+static void arm64_emit_exit(jts_exit_wrapper *wrapper, const jts_exit_call *call)
+{
+    enum { SCRATCH = 9, FP = JTS_ARM64_FP, SP = JTS_ARM64_SP };
+    jts_writer *out = &wrapper->out;
+    jts_arm64_plain(out, JTS_ARM64_BTI_C);
+    jts_arm64_stp(out, FP, JTS_ARM64_LR, SP, -16, JTS_ARM64_PRE_INDEX);
+    jts_exit_mark(wrapper, JTS_FRAME_CFA, SP, 16);
+    jts_exit_mark(wrapper, JTS_FRAME_SAVED, FP, -16);
+    jts_exit_mark(wrapper, JTS_FRAME_SAVED, JTS_REG_RETURN, -8);
+    jts_arm64_mov(out, FP, SP);
+    jts_exit_mark(wrapper, JTS_FRAME_CFA, FP, 16);
+
+    if (call->function)
+        jts_arm64_mov_imm(out, JTS_ARM64_IP0, call->function);
+    jts_arm64_mov_imm(out, JTS_ARM64_IP1, JTS_EXIT_MARKER);
+    jts_arm64_stp(out, JTS_ARM64_IP1, JTS_ARM64_IP0, SP, -16, JTS_ARM64_PRE_INDEX);
+    jts_exit_mark(wrapper, JTS_FRAME_EXIT, 0, -24);
+    for (int32_t pair = (int32_t)(call->stack_words + 1) / 2; pair; pair--) {
+        jts_arm64_ldp(out, SCRATCH, JTS_ARM64_IP1, FP, 16 * pair, JTS_ARM64_OFFSET);
+        jts_arm64_stp(out, SCRATCH, JTS_ARM64_IP1, SP, -16, JTS_ARM64_PRE_INDEX);
+    }
+    jts_arm64_blr(out, JTS_ARM64_IP0);
+
+    jts_arm64_str(out, FP, FP, -16, JTS_ARM64_OFFSET); /* over the marker */
+    jts_arm64_mov(out, SP, FP);
+    jts_arm64_ldp(out, FP, JTS_ARM64_LR, SP, 16, JTS_ARM64_POST_INDEX);
+    jts_exit_mark(wrapper, JTS_FRAME_CFA, SP, 0);
+    jts_exit_mark(wrapper, JTS_FRAME_RESTORED, FP, 0);
+    jts_exit_mark(wrapper, JTS_FRAME_RESTORED, JTS_REG_RETURN, 0);
+    jts_arm64_ret(out);
+}
+
+static const uint8_t arm64_context_slots[] = {
+    0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
+    11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+    22, 23, 24, 25, 26, 27, 28, 29, 30, 31, JTS_REG_RETURN};
 
 static const jts_signal_frame arm64_signal_frames[] = {
     /* mov x8, rt_sigreturn; svc 0 */
@@ -93,6 +128,7 @@ const jts_arch_frames jts_arm64_frames = {
     .ends_in_call = arm64_ends_in_call,
     .signal_frames = arm64_signal_frames,
     .signal_frame_count = JTS_COUNT(arm64_signal_frames),
+    .emit_exit = arm64_emit_exit,
     .exit_second_fp = JTS_REG_NONE,
 };
 

@@ -12,6 +12,11 @@ static jts_guess_kind x64_guess(const uint8_t *code, size_t size, bool thumb,
     return jts_x86_guess_frame(&jts_arch_x64, code, size, guess);
 }
 
+static void x64_emit_exit(jts_exit_wrapper *wrapper, const jts_exit_call *call)
+{
+    jts_x86_emit_exit(&jts_arch_x64, wrapper, call);
+}
+
 static const uint8_t x64_context_slots[] = {
     JTS_X64_R8,  JTS_X64_R9,  JTS_X64_R10, JTS_X64_R11, JTS_X64_R12,   JTS_X64_R13,
     JTS_X64_R14, JTS_X64_R15, JTS_X64_RDI, JTS_X64_RSI, JTS_X64_RBP,   JTS_X64_RBX,
@@ -19,7 +24,11 @@ static const uint8_t x64_context_slots[] = {
 
 static const jts_signal_frame x64_signal_frames[] = {
     /* mov rax, rt_sigreturn; syscall */
-    {{0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f}, 8, 40, x64_context_slots, JTS_COUNT(x64_context_slots)}};
+    {{0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f},
+     8,
+     40,
+     x64_context_slots,
+     JTS_COUNT(x64_context_slots)}};
 
 const jts_arch_frames jts_x64_frames = {
     .return_column = 16,
@@ -31,6 +40,7 @@ const jts_arch_frames jts_x64_frames = {
     .ends_in_call = jts_x86_ends_in_call,
     .signal_frames = x64_signal_frames,
     .signal_frame_count = JTS_COUNT(x64_signal_frames),
+    .emit_exit = x64_emit_exit,
     .exit_second_fp = JTS_REG_NONE,
 };
 

@@ -1,5 +1,7 @@
 #include "arch/x86/frames.h"
 
+#include "arch/x86/encode.h"
+
 bool jts_x86_plan_prologue(const jts_arch *arch, const jts_frame *frame, jts_prologue_plan *plan)
 {
     const uint32_t word = arch->info.word_bytes;
@@ -30,7 +32,8 @@ jts_guess_kind jts_x86_guess_frame(const jts_arch *arch, const uint8_t *code, si
         const unsigned pair = (unsigned)code[at] << 8 | code[at + 1];
         if (push && push < code + at && (pair == 0x89e5 || pair == 0x8bec)) { /* mov ebp, esp */
             const uint32_t move = at - (word == 8);
-            const uint32_t pushed_at = code[move - !!move] == 0x55 ? move : (uint32_t)(push - code) + 1;
+            const uint32_t pushed_at =
+                code[move - !!move] == 0x55 ? move : (uint32_t)(push - code) + 1;
             *guess = (jts_frame_guess){pushed_at, at + 2,    arch->fp, 2 * word,
                                        2 * word,  -2 * word, -word};
             return JTS_GUESS_FRAMED;
@@ -76,6 +79,44 @@ bool jts_x86_ends_in_call(const uint8_t code[JTS_CALL_BYTES], jts_addr address, 
     return false;
 }
 
+void jts_x86_emit_exit(const jts_arch *arch, jts_exit_wrapper *wrapper, const jts_exit_call *call)
+{
+    const int32_t word = (int32_t)arch->info.word_bytes;
+    const jts_x86 a = {&wrapper->out, word == 8};
+    const unsigned function = a.wide ? JTS_X64_R11 : JTS_AX;
+    jts_x86_endbr(&a);
+    jts_x86_push(&a, JTS_BP);
+    jts_exit_mark(wrapper, JTS_FRAME_CFA, arch->sp, 2 * word);
+    jts_exit_mark(wrapper, JTS_FRAME_SAVED, arch->fp, -2 * word);
+    jts_x86_mov(&a, JTS_BP, JTS_SP);
+    jts_exit_mark(wrapper, JTS_FRAME_CFA, arch->fp, 2 * word);
+
+    if (call->function)
+        jts_x86_mov_imm(&a, function, call->function);
+    jts_x86_push(&a, function);
+    jts_exit_mark(wrapper, JTS_FRAME_EXIT, 0, -3 * word);
+    const int32_t words = (int32_t)call->stack_words;
+    jts_x86_alu_imm(&a, JTS_X86_SUB, JTS_SP, word);
+    jts_x86_store_imm(&a, JTS_BP, -2 * word, JTS_EXIT_MARKER);
+    jts_x86_alu_imm(&a, JTS_X86_AND, JTS_SP, -16);
+    if (words * word % 16)
+        jts_x86_alu_imm(&a, JTS_X86_SUB, JTS_SP, 16 - words * word % 16);
+    for (int32_t i = words; i--;)
+        jts_x86_memory(&a, JTS_X86_PUSH_MEMORY, JTS_BP, (2 + i) * word);
+    jts_x86_call_register(&a, function);
+
+    jts_x86_store_imm(&a, JTS_BP, -2 * word, 0);
+    jts_x86_plain(&a, JTS_X86_LEAVE);
+    jts_exit_mark(wrapper, JTS_FRAME_CFA, arch->sp, word);
+    jts_exit_mark(wrapper, JTS_FRAME_RESTORED, arch->fp, 0);
+    jts_x86_plain(&a, JTS_X86_RET);
+}
+
+static void x86_emit_exit(jts_exit_wrapper *wrapper, const jts_exit_call *call)
+{
+    jts_x86_emit_exit(&jts_arch_x86, wrapper, call);
+}
+
 static bool x86_plan(const jts_frame *frame, jts_prologue_plan *plan)
 {
     return jts_x86_plan_prologue(&jts_arch_x86, frame, plan);
@@ -88,9 +129,9 @@ static jts_guess_kind x86_guess(const uint8_t *code, size_t size, bool thumb,
     return jts_x86_guess_frame(&jts_arch_x86, code, size, guess);
 }
 
-static const uint8_t x86_context_slots[] = {
-    JTS_X86_EDI, JTS_X86_ESI, JTS_X86_EBP,  JTS_X86_ESP,  JTS_X86_EBX,   JTS_X86_EDX,
-    JTS_X86_ECX, JTS_X86_EAX, JTS_REG_NONE, JTS_REG_NONE, JTS_REG_RETURN};
+static const uint8_t x86_context_slots[] = {JTS_X86_EDI,  JTS_X86_ESI,  JTS_X86_EBP,   JTS_X86_ESP,
+                                            JTS_X86_EBX,  JTS_X86_EDX,  JTS_X86_ECX,   JTS_X86_EAX,
+                                            JTS_REG_NONE, JTS_REG_NONE, JTS_REG_RETURN};
 
 static const jts_signal_frame x86_signal_frames[] = {
     /* mov eax, rt_sigreturn; int 0x80 */
@@ -112,6 +153,7 @@ const jts_arch_frames jts_x86_frames = {
     .ends_in_call = jts_x86_ends_in_call,
     .signal_frames = x86_signal_frames,
     .signal_frame_count = JTS_COUNT(x86_signal_frames),
+    .emit_exit = x86_emit_exit,
     .exit_second_fp = JTS_REG_NONE,
 };
 

@@ -22,7 +22,9 @@ static const char *fault_in_step(const jts_arch *arch, const jts_frame_step *ste
     case JTS_FRAME_CFA:
         if (!general)
             return no_such_register;
-        return step->reg == arch->sp && step->value < 0 ? "puts the CFA below sp" : NULL;
+        if (step->value >= 0)
+            return NULL;
+        return step->reg == arch->sp ? "puts the CFA below sp" : fault_in_slot(arch, step->value);
     case JTS_FRAME_SAVED:
     case JTS_FRAME_MOVED:
     case JTS_FRAME_RESTORED:
@@ -94,6 +96,16 @@ jts_status jts_frame_check(const jts_arch *arch, const jts_frame *frame, bool is
         tail = JTS_MIN(tail, step->offset);
     }
     *least_size = (uint64_t)(head - tail);
+    return JTS_OK;
+}
+
+jts_status jts_frame_check_size(const jts_code *code, uint64_t least_size)
+{
+    const uint64_t needed = code->entry_site.size + least_size;
+    if (code->size < needed)
+        return JTS_FAIL(JTS_ERR_ARGUMENT,
+                        "the frame description needs %llu bytes of code, but there are %zu",
+                        (unsigned long long)needed, code->size);
     return JTS_OK;
 }
 

@@ -16,6 +16,7 @@ jts_status jts_frame_expand(const jts_arch *arch, const jts_frame *frame, jts_st
  * A hook stub may keep its return address outside its frame. */
 jts_status jts_frame_check(const jts_arch *arch, const jts_frame *frame, bool is_hook_stub,
                            uint64_t *least_size);
+jts_status jts_frame_check_size(const jts_code *code, uint64_t least_size);
 
 /* Reads one function's rows in code order: its entry site's, then its own. Signal-safe. */
 typedef struct jts_row_cursor {

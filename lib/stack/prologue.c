@@ -119,7 +119,8 @@ jts_status jts_frame_expand(const jts_arch *arch, const jts_frame *frame, jts_st
     if (frame->prologue != JTS_PROLOGUE_LEAF)
         return expand_prologue(arch, frame, steps);
     if (frame->saved || frame->frame_bytes)
-        return JTS_FAIL(JTS_ERR_ARGUMENT, "the frame has saved registers or a size but no prologue");
+        return JTS_FAIL(JTS_ERR_ARGUMENT,
+                        "the frame has saved registers or a size but no prologue");
     if (frame->count && !frame->steps)
         return JTS_FAIL(JTS_ERR_ARGUMENT, "the frame's list of steps is NULL");
     if (!JTS_ARRAY_RESERVE(steps, steps->count + frame->count))

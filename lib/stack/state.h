@@ -3,6 +3,7 @@
 #define JTS_STACK_STATE_H
 
 #include "base/map.h"
+#include "base/util.h"
 #include "runtime/runtime.h"
 #include "stack/describe.h"
 #include "stack/native.h"

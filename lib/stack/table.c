@@ -90,15 +90,12 @@ jts_status jts_frame_table_acquire(jts_runtime *runtime, const jts_code *code,
     jts_frame_table *shared;
     JTS_TRY(share_table(runtime, &key, &shared));
     shared->users++;
-    const uint64_t needed = site.size + shared->least_size;
-    if (code->size < needed) {
+    const jts_status status = jts_frame_check_size(code, shared->least_size);
+    if (status == JTS_OK)
+        *table = shared;
+    else
         jts_frame_table_release(runtime, shared);
-        return JTS_FAIL(JTS_ERR_ARGUMENT,
-                        "the frame description needs %llu bytes of code, but there are %zu",
-                        (unsigned long long)needed, code->size);
-    }
-    *table = shared;
-    return JTS_OK;
+    return status;
 }
 
 void jts_frame_table_release(jts_runtime *runtime, const jts_frame_table *table)

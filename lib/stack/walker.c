@@ -325,9 +325,8 @@ bool jts_walk_next(jts_walker *walker, jts_stack_frame *frame)
     if (walk->stop != JTS_WALK_RUNNING)
         return false;
     const unsigned kind = walk->here.kind;
-    *frame = (jts_stack_frame){.pc = walk->regs.pc,
-                               .sp = walk->regs.general[walk->sp],
-                               .code = walk->code};
+    *frame = (jts_stack_frame){
+        .pc = walk->regs.pc, .sp = walk->regs.general[walk->sp], .code = walk->code};
     walk->stamp = jts_lookup_stamp(walk->runtime);
     const bool moved = walk_to_caller(walk);
     walk_learn_code(walk);
