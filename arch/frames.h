@@ -71,6 +71,11 @@ static inline void jts_exit_mark(jts_exit_wrapper *wrapper, jts_frame_rule rule,
         (jts_frame_step){(int32_t)wrapper->out.size, rule, reg, value};
 }
 
+typedef struct jts_unwind_answers {
+    bool (*is_described)(jts_addr pc);
+    bool (*unwind)(jts_regs *regs); /* to the caller; pc is a return address, before and after */
+} jts_unwind_answers;
+
 typedef struct jts_arch_frames {
     unsigned return_column; /* in DWARF */
     jts_addr address_mask;  /* the bits of a return address that are not its signature */
@@ -96,6 +101,8 @@ typedef struct jts_arch_frames {
     /* Reads the ISA's own unwind index; NULL where that is .eh_frame. *function is its start. */
     bool (*read_index)(const struct jts_image *image, jts_addr pc, struct jts_row *row,
                        jts_addr *function);
+    /* Has this process's unwinder ask about generated code; NULL where it is given .eh_frame. */
+    void (*answer_unwinder)(const jts_unwind_answers *answers);
 } jts_arch_frames;
 
 extern const jts_arch_frames jts_arm_frames, jts_arm64_frames, jts_x86_frames, jts_x64_frames;

@@ -145,7 +145,6 @@ static void arm_emit_exit(jts_exit_wrapper *wrapper, const jts_exit_call *call)
     if (call->function)
         jts_arm_mov_imm(&a, JTS_ARM_IP, (uint32_t)call->function);
     jts_arm_push(&a, 1u << JTS_ARM_IP);
-    jts_exit_mark(wrapper, JTS_FRAME_EXIT, 0, -12);
     jts_arm_mov_imm(&a, JTS_ARM_LR, JTS_EXIT_MARKER);
     jts_arm_push(&a, 1u << JTS_ARM_R7 | ARM_LR_BIT);
     if (call->stack_words % 2 == 0)
@@ -171,6 +170,9 @@ const jts_arch_frames jts_arm_frames = {
     .emit_exit = arm_emit_exit,
     .exit_second_fp = JTS_ARM_R7,
     .read_index = jts_arm_read_exidx,
+#ifdef __arm__
+    .answer_unwinder = jts_arm_answer_unwinder,
+#endif
 };
 
 #ifdef __arm__

@@ -88,7 +88,6 @@ static void arm64_emit_exit(jts_exit_wrapper *wrapper, const jts_exit_call *call
         jts_arm64_mov_imm(out, JTS_ARM64_IP0, call->function);
     jts_arm64_mov_imm(out, JTS_ARM64_IP1, JTS_EXIT_MARKER);
     jts_arm64_stp(out, JTS_ARM64_IP1, JTS_ARM64_IP0, SP, -16, JTS_ARM64_PRE_INDEX);
-    jts_exit_mark(wrapper, JTS_FRAME_EXIT, 0, -24);
     for (int32_t pair = (int32_t)(call->stack_words + 1) / 2; pair; pair--) {
         jts_arm64_ldp(out, SCRATCH, JTS_ARM64_IP1, FP, 16 * pair, JTS_ARM64_OFFSET);
         jts_arm64_stp(out, SCRATCH, JTS_ARM64_IP1, SP, -16, JTS_ARM64_PRE_INDEX);

@@ -94,7 +94,6 @@ void jts_x86_emit_exit(const jts_arch *arch, jts_exit_wrapper *wrapper, const jt
     if (call->function)
         jts_x86_mov_imm(&a, function, call->function);
     jts_x86_push(&a, function);
-    jts_exit_mark(wrapper, JTS_FRAME_EXIT, 0, -3 * word);
     const int32_t words = (int32_t)call->stack_words;
     jts_x86_alu_imm(&a, JTS_X86_SUB, JTS_SP, word);
     jts_x86_store_imm(&a, JTS_BP, -2 * word, JTS_EXIT_MARKER);

@@ -16,6 +16,8 @@ jts_status jts_emit_exit_frame(jts_runtime *runtime, const jts_exit_call *call, 
         return JTS_FAIL(JTS_ERR_ARGUMENT, "the exit frame's function is out of %s's reach",
                         arch->info.name);
     jts_exit_wrapper wrapper = {.out = jts_writer_over(buffer, capacity)};
+    jts_exit_mark(&wrapper, JTS_FRAME_EXIT, 0,
+                  (1 - JTS_EXIT_RECORD_WORDS) * (int32_t)arch->info.word_bytes);
     arch->frames->emit_exit(&wrapper, call);
     JTS_TRY(jts_writer_finish(&wrapper.out));
 

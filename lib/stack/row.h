@@ -56,6 +56,12 @@ typedef struct jts_row {
     jts_rule rules[JTS_REG_COUNT]; /* for the registers that are not where the call left them */
 } jts_row;
 
+/* For a row of one of our stubs: whether the exit hooks may be keeping its return address. */
+static inline bool jts_row_may_be_hooked(const jts_row *row)
+{
+    return !row->exit_offset && jts_rule_place(row->return_rule) == JTS_PLACE_AT_CFA;
+}
+
 /* The state that a call leaves. */
 void jts_row_start(jts_row *row, const jts_arch *arch);
 

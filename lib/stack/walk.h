@@ -37,10 +37,15 @@ typedef struct __attribute__((may_alias)) jts_walk {
     jts_code_info code;
     /* What the steps that led here found. */
     uintptr_t return_location;
+    jts_addr return_address; /* with its Thumb bit or signature */
     jts_addr c_function;
 
     uint8_t window[JTS_WALK_WINDOW_BYTES];
 } jts_walk;
+
+/* Turns the registers at a return address into those at its caller's, for the system's unwinder.
+ * pc keeps its Thumb bit. */
+bool jts_walk_unwind(jts_runtime *runtime, jts_regs *regs);
 
 /* Chooses the bounds of the stack that `sp` is on. */
 void jts_walk_find_stack(jts_walk *walk, jts_addr sp);

@@ -22,7 +22,9 @@ WALK_INLINE bool walk_read_return(jts_walk *walk, jts_addr *location, jts_addr *
     /* Resolvers see only locations that can be read. */
     if (!jts_walk_read(walk, slot, value))
         return false;
-    uintptr_t kept = jts_hooks_resolve(walk->runtime, (uintptr_t)slot);
+    uintptr_t kept = (uintptr_t)slot;
+    if (JTS_UNLIKELY(walk->here.kind == JTS_PC_STUB) && jts_row_may_be_hooked(&walk->here.row))
+        kept = jts_hooks_resolve(walk->runtime, kept);
     if (JTS_UNLIKELY(walk->resolver))
         kept = walk->resolver->resolve(kept, walk->resolver->user);
     if (JTS_LIKELY(kept == slot))
@@ -214,6 +216,7 @@ WALK_INLINE bool walk_step(jts_walk *walk)
     if (JTS_UNLIKELY(walk->doubtful) && !walk_is_credible(walk, return_address, leaf))
         return walk_stop(walk, JTS_WALK_UNKNOWN_CODE);
     walk->return_location = (uintptr_t)location;
+    walk->return_address = return_address;
     if (JTS_UNLIKELY(row->exit_offset) && !signal && walk_find_cfa(walk, &cfa))
         jts_walk_read(walk, cfa + (jts_addr)row->exit_offset, &walk->c_function);
     return true;
@@ -236,8 +239,7 @@ static bool walk_to_caller(jts_walk *walk)
     return walk_advance(walk);
 }
 
-/* Starts at walk->regs. */
-static void walk_begin(jts_walk *walk, jts_runtime *runtime)
+static void walk_set_up(jts_walk *walk, jts_runtime *runtime)
 {
     const jts_arch *arch = runtime->arch;
     memset(walk, 0, offsetof(jts_walk, regs));
@@ -251,9 +253,30 @@ static void walk_begin(jts_walk *walk, jts_runtime *runtime)
     walk->word_bytes = arch->info.word_bytes;
     walk->sp = arch->sp;
     walk->stamp = jts_lookup_stamp(runtime);
+}
+
+/* Starts at walk->regs. */
+static void walk_begin(jts_walk *walk, jts_runtime *runtime)
+{
+    walk_set_up(walk, runtime);
     walk_enter_registers(walk);
     if (walk->here.kind == JTS_PC_STUB)
         walk_to_caller(walk);
+}
+
+bool jts_walk_unwind(jts_runtime *runtime, jts_regs *regs)
+{
+    jts_walk walk;
+    walk.regs = *regs;
+    walk_set_up(&walk, runtime);
+    walk.regs.pc &= walk.address_mask;
+    jts_walk_find_stack(&walk, walk.regs.general[walk.sp]);
+    walk_look_up(&walk);
+    if (!walk_to_caller(&walk))
+        return false;
+    *regs = walk.regs;
+    regs->pc = walk.return_address;
+    return true;
 }
 
 /* Starts at the caller of the function that this is inlined into, or where the guest is. */
