@@ -71,6 +71,9 @@ typedef struct jts_frame {
      * the last instruction of the code. */
     const uint32_t *returns;
     size_t return_count;
+
+    /* The JIT registers unwind data for this code itself, so jitscope registers none. */
+    bool own_unwind_data;
 } jts_frame;
 
 /* A description of the bare prologue that lives for ever, or NULL where the ISA has no such

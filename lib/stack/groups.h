@@ -8,8 +8,10 @@
 typedef struct jts_unwind_entry {
     const void *owner;
     uintptr_t address;
-    uintptr_t size;
-    uintptr_t fde; /* its offset in the section */
+    uint32_t size;
+    uint32_t fde; /* its offset in the section */
+    /* Never on a 4 GiB boundary, as libgcc takes a table that starts with 32 zero bits for empty.
+     */
     uint8_t section[];
 } jts_unwind_entry;
 

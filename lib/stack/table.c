@@ -9,7 +9,8 @@
 /* With the steps, what makes two tables the same. It has no padding. */
 typedef struct table_key {
     jts_site site;
-    uint32_t described;
+    uint16_t described;
+    uint16_t own_unwind_data;
     uint32_t is_hook_stub;
     uint64_t site_count;
     uint64_t count; /* of all steps, the site's first */
@@ -38,6 +39,7 @@ static jts_status make_table(const jts_arch *arch, const table_key *key,
         memcpy(table->steps, steps, count * sizeof *steps);
     table->site_frame = (jts_frame){.steps = table->steps, .count = site_count};
     table->frame = (jts_frame){.steps = table->steps + site_count, .count = count - site_count};
+    table->frame.own_unwind_data = key->own_unwind_data;
     const jts_status status =
         jts_frame_check(arch, &table->frame, key->is_hook_stub, &table->least_size);
     if (status == JTS_OK)
@@ -82,7 +84,11 @@ jts_status jts_frame_table_acquire(jts_runtime *runtime, const jts_code *code,
     const jts_frame *site_frame = site.size ? jts_hooks_site_frame(runtime, site) : NULL;
     if (site_frame)
         JTS_TRY(jts_frame_expand(runtime->arch, site_frame, steps));
-    table_key key = {site, code->frame != NULL, code->kind == JTS_CODE_HOOK_STUB, steps->count, 0};
+    table_key key = {.site = site,
+                     .described = code->frame != NULL,
+                     .own_unwind_data = code->frame && code->frame->own_unwind_data,
+                     .is_hook_stub = code->kind == JTS_CODE_HOOK_STUB,
+                     .site_count = steps->count};
     if (code->frame)
         JTS_TRY(jts_frame_expand(runtime->arch, code->frame, steps));
     key.count = steps->count;

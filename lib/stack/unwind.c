@@ -42,6 +42,11 @@ static void reset_unwinding(void)
     pthread_rwlock_init(&unwinding.lock, NULL);
 }
 
+static bool is_ours_to_unwind(const jts_frame *frame)
+{
+    return frame && !frame->own_unwind_data;
+}
+
 static jts_runtime *runtime_that_describes(jts_addr pc)
 {
     jts_runtime *found = NULL;
@@ -50,7 +55,8 @@ static jts_runtime *runtime_that_describes(jts_addr pc)
         jts_registry *registry = unwind->runtime->registry;
         const unsigned ticket = jts_registry_enter(registry);
         jts_code_view code;
-        if (jts_registry_find(registry, pc, &code) && jts_frame_table_description(code.frame))
+        if (jts_registry_find(registry, pc, &code) &&
+            is_ours_to_unwind(jts_frame_table_description(code.frame)))
             found = unwind->runtime;
         jts_registry_leave(registry, ticket);
     }
@@ -91,7 +97,8 @@ static jts_unwind_entry *make_unwind_entry(jts_unwind *unwind, const jts_code *c
     }
     jts_unwind_entry *entry = malloc(sizeof *entry + out->size);
     if (entry) {
-        *entry = (jts_unwind_entry){unwind, (uintptr_t)code->address, code->size, fde};
+        *entry = (jts_unwind_entry){unwind, (uintptr_t)code->address, (uint32_t)code->size,
+                                    (uint32_t)fde};
         memcpy(entry->section, out->bytes, out->size);
     }
     return entry;
@@ -101,7 +108,7 @@ static void tell_unwinder(const jts_code_event *event, void *user)
 {
     jts_unwind *unwind = user;
     const jts_code *code = event->code;
-    if (!code || !code->frame)
+    if (!code || !is_ours_to_unwind(code->frame))
         return;
     const bool stays = event->type != JTS_EVENT_REMOVED;
     jts_unwind_entry *entry = stays ? make_unwind_entry(unwind, code) : NULL;
