@@ -53,6 +53,8 @@ static void read_module_segments(const struct dl_phdr_info *info, jts_os_module 
         if (!module->end)
             module->start = range.start - info->dlpi_phdr[i].p_offset;
         module->end = range.end;
+        if (info->dlpi_phdr[i].p_flags & PF_X)
+            module->code_end = range.end;
         if (unwind && unwind >= range.start && unwind < range.end)
             module->unwind_segment = range;
     }

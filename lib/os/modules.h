@@ -13,8 +13,9 @@ typedef struct jts_os_module {
     const char *path; /* absolute, or a bare name for the vDSO */
     jts_addr start;   /* where file offset 0 is mapped */
     jts_addr end;
-    jts_addr bias;  /* added to the addresses in the file */
-    bool permanent; /* dlclose cannot unload it */
+    jts_addr code_end; /* of its last executable segment */
+    jts_addr bias;     /* added to the addresses in the file */
+    bool permanent;    /* dlclose cannot unload it */
     /* Each is empty if the module has none. */
     jts_os_range eh_frame_hdr;
     jts_os_range arm_exidx;
