@@ -74,7 +74,8 @@ typedef struct jts_code {
 /* Call it after the code is written and before it runs. It evicts the code that it overlaps. */
 JTS_API jts_status jts_code_added(jts_runtime *runtime, const jts_code *code);
 
-/* Registers a whole module, with one write to each file. On an error, none of it is added. */
+/* Registers a whole module, with one write to each file for hundreds of functions. On an error,
+ * none of it is added. */
 JTS_API jts_status jts_code_added_batch(jts_runtime *runtime, const jts_code *codes, size_t count);
 
 /* `from` and `address` are first bytes. Both are refused from inside a hook. */
@@ -98,6 +99,9 @@ typedef struct jts_code_info {
  * may be NULL. Signal-safe. */
 JTS_API bool jts_code_lookup(jts_runtime *runtime, jts_addr address, jts_code_info *info,
                              char *name, size_t name_capacity);
+
+/* Whether any code lies in the range. A listener may call it. */
+JTS_API bool jts_code_overlaps(jts_runtime *runtime, jts_addr address, size_t size);
 
 /* The line of the byte at `offset`. Where the table says nothing it is the function's own line,
  * which may be 0. Signal-safe. */

@@ -1,5 +1,7 @@
 /* The calls that change the registry. */
 #include "base/error.h"
+#include "base/util.h"
+#include "code/source.h"
 #include "code/state.h"
 
 #include <inttypes.h>
@@ -244,6 +246,20 @@ jts_status jts_function_moved(jts_runtime *runtime, jts_addr from, jts_addr to)
     return registry_end_change(runtime, JTS_OK);
 }
 
+bool jts_code_overlaps(jts_runtime *runtime, jts_addr address, size_t size)
+{
+    if (!runtime || address >= UINTPTR_MAX)
+        return false;
+    const jts_range range = {(uintptr_t)address, JTS_MIN(size, UINTPTR_MAX - (uintptr_t)address),
+                             NULL};
+    jts_range found;
+    jts_registry_lock(runtime->registry);
+    const bool overlaps = runtime->registry->ranges.count &&
+                          jts_ranges_obstacle(&runtime->registry->ranges, &range, &found);
+    jts_registry_unlock(runtime->registry);
+    return overlaps;
+}
+
 static jts_status registry_create(jts_runtime *runtime)
 {
     runtime->registry = calloc(1, sizeof *runtime->registry);
@@ -261,6 +277,8 @@ static void registry_free_range(const jts_range *range, void *runtime)
 static void registry_destroy(jts_runtime *runtime)
 {
     jts_registry *registry = runtime->registry;
+    jts_recordings_free(runtime);
+    jts_sources_free(runtime);
     registry_age(runtime);
     registry_age(runtime);
     jts_ranges_visit(&registry->ranges, registry_free_range, runtime);

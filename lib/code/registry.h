@@ -1,4 +1,4 @@
-/* The registry as the walker and the sampler read it. All of this is signal-safe. */
+/* The registry as the walker and the sampler read it. All but its lock is signal-safe. */
 #ifndef JTS_CODE_REGISTRY_H
 #define JTS_CODE_REGISTRY_H
 
@@ -24,5 +24,9 @@ void jts_registry_describe(const jts_code_view *view, jts_code *code);
 
 /* Changes whenever code is added, moved or removed, so that readers can cache what they find. */
 uint64_t jts_registry_version(const jts_registry *registry);
+
+/* The lock that listeners run under. It is recursive. */
+void jts_registry_lock(jts_registry *registry);
+void jts_registry_unlock(jts_registry *registry);
 
 #endif

@@ -11,6 +11,7 @@
 #include <jitscope/listener.h>
 
 #include <pthread.h>
+#include <sys/queue.h>
 
 typedef struct jts_listening {
     jts_listener listener; /* NULL in a free slot */
@@ -36,13 +37,12 @@ struct jts_registry {
 
     JTS_ARRAY(jts_listening) listeners;
     uint64_t clock; /* ticks for each event and each new listener */
+
+    LIST_HEAD(, jts_source) sources;
+    LIST_HEAD(, jts_recording) recordings;
 };
 
-/* The lock is recursive. */
-void jts_registry_lock(jts_registry *registry);
-void jts_registry_unlock(jts_registry *registry);
-
-/* All of the rest need the lock. An event's code and id are filled in from `range`, if given. */
+/* These need the lock. An event's code and id are filled in from `range`, if given. */
 void jts_listeners_tell(jts_registry *registry, jts_code_event event, const jts_range *range);
 
 /* False if memory is out. */

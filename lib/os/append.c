@@ -1,0 +1,162 @@
+#include "os/append.h"
+
+#include "base/error.h"
+#include "base/util.h"
+#include "os/file.h"
+#include "os/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+static jts_status append_make_private(const char *path, int fd, bool *empty)
+{
+    struct stat about;
+    if (fstat(fd, &about) != 0)
+        return JTS_FAIL_SYSTEM("cannot examine %s", path);
+    if (!S_ISREG(about.st_mode) || about.st_nlink > 1 || about.st_uid != geteuid())
+        return JTS_FAIL(JTS_ERR_SYSTEM, "%s is a link, or not a plain file of this user's", path);
+    if (about.st_mode & (S_IRWXG | S_IRWXO) && fchmod(fd, S_IRUSR | S_IWUSR) != 0)
+        return JTS_FAIL_SYSTEM("cannot make %s private", path);
+    *empty = about.st_size == 0;
+    return JTS_OK;
+}
+
+jts_status jts_append_open(const char *path, int *fd, bool *empty)
+{
+    *fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (*fd < 0)
+        return errno == ELOOP ? JTS_FAIL(JTS_ERR_SYSTEM, "will not write to the symlink %s", path)
+                              : JTS_FAIL_SYSTEM("cannot open %s", path);
+    const jts_status status = append_make_private(path, *fd, empty);
+    if (status != JTS_OK)
+        close(*fd);
+    return status;
+}
+
+static double timespec_seconds(struct timespec time)
+{
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* On the clock of file times; 0 if it is not known. */
+static double process_start_seconds(void)
+{
+    enum { FIELDS_FROM_NAME_TO_START = 20 };
+    char text[1024] = "";
+    const int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    const char *field = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    close(fd);
+    for (int i = 0; field && i < FIELDS_FROM_NAME_TO_START; i++)
+        field = strchr(field + 1, ' ');
+    if (!field)
+        return 0;
+    struct timespec now;
+    struct timespec since_boot;
+    clock_gettime(CLOCK_REALTIME, &now);
+    clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    return timespec_seconds(now) - timespec_seconds(since_boot) +
+           (double)strtoull(field, NULL, 10) / (double)sysconf(_SC_CLK_TCK);
+}
+
+void jts_append_remove_stale(const char *path)
+{
+    const double file_time_lag = 0.02;
+    struct stat about;
+    if (lstat(path, &about) == 0 && S_ISREG(about.st_mode) &&
+        timespec_seconds(about.st_mtim) + file_time_lag < process_start_seconds())
+        unlink(path);
+}
+
+static jts_status append_claim_in(const char *directory, const char *name, char **path)
+{
+    char *joined;
+    if (asprintf(&joined, "%s/%s", directory, name) < 0) {
+        errno = ENOMEM;
+        return JTS_FAIL_MEMORY();
+    }
+    int fd;
+    const jts_status status = jts_file_create(joined, &fd);
+    if (status != JTS_OK) {
+        free(joined);
+        return status;
+    }
+    close(fd);
+    *path = joined;
+    return JTS_OK;
+}
+
+jts_status jts_append_claim(const char *directory, const char *name, char **path)
+{
+    jts_status status = append_claim_in(directory, name, path);
+    if (status == JTS_OK || errno != EEXIST)
+        return status;
+    char *folder;
+    if (asprintf(&folder, "%s/jitscope-%u-XXXXXX", directory, jts_os_process_id()) < 0)
+        return JTS_FAIL_MEMORY();
+    status = mkdtemp(folder) ? append_claim_in(folder, name, path)
+                             : JTS_FAIL_SYSTEM("cannot create %s", folder);
+    free(folder);
+    return status;
+}
+
+bool jts_append_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+/* Goes on from `done` bytes into the piece. */
+static bool append_piece(int fd, const struct iovec *piece, size_t done, size_t *total)
+{
+    static const char zeros[4096];
+    while (done < piece->iov_len) {
+        const size_t left = piece->iov_len - done;
+        ssize_t written = write(fd, (const char *)piece->iov_base + done, left);
+        if (written < 0 && errno == EFAULT)
+            written = write(fd, zeros, JTS_MIN(left, sizeof zeros));
+        if (written < 0 && errno != EINTR)
+            return false;
+        done += (size_t)JTS_MAX(written, 0);
+        *total += (size_t)JTS_MAX(written, 0);
+    }
+    return true;
+}
+
+static void append_take_back(int fd, size_t size)
+{
+    const int cause = errno;
+    const off_t end = lseek(fd, 0, SEEK_CUR);
+    const bool torn = size && (end < 0 || ftruncate(fd, end - (off_t)size) != 0);
+    errno = torn ? errno : cause;
+}
+
+bool jts_append(int fd, const struct iovec *pieces, size_t count)
+{
+    const ssize_t written = count > 1 ? writev(fd, pieces, (int)count) : 0;
+    size_t total = (size_t)JTS_MAX(written, 0);
+    for (size_t i = 0, skip = total; i < count; i++) {
+        const size_t done = JTS_MIN(skip, pieces[i].iov_len);
+        skip -= done;
+        if (!append_piece(fd, &pieces[i], done, &total)) {
+            append_take_back(fd, total);
+            return false;
+        }
+    }
+    return true;
+}
+
+jts_status jts_append_announce(int fd, const char *path, void **page)
+{
+    void *mapped = mmap(NULL, jts_os_page_size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    if (mapped == MAP_FAILED)
+        return JTS_FAIL_SYSTEM("cannot map %s as executable, as perf needs", path);
+    *page = mapped;
+    return JTS_OK;
+}

@@ -1,0 +1,231 @@
+/* jit-PID.dump, from which `perf inject --jit` makes an ELF file for each piece of code.
+ *
+ * The kernel copies the code bytes straight from where they run. That saves a copy, and code that
+ * the JIT has unmapped without a word causes no fault. */
+#include "os/append.h"
+#include "os/system.h"
+#include "sink/dump_file.h"
+#include "sink/sink.h"
+#include "sink/spans.h"
+#include "sink/unwind_data.h"
+
+#include <errno.h>
+
+enum { JITDUMP_LOAD, JITDUMP_MOVE, JITDUMP_LINES, JITDUMP_UNWIND = 4 };
+
+enum {
+    JITDUMP_FLUSH_BYTES = 1 << 18,
+    JITDUMP_MOST_LOADS = JTS_APPEND_MOST_PIECES / 2 - 1,
+    JITDUMP_MOST_RECORD_BYTES = INT32_MAX,
+    JITDUMP_INDEX_BITS = 44, /* of a runtime's own ids; the rest tell the runtimes apart */
+    JITDUMP_SMALLEST_PAGE = 4096
+};
+
+typedef struct jitdump_sink {
+    jts_sink_state state;
+    jts_dump_file *file;
+    uint64_t first_index;
+
+    /* What the next write holds. Even pieces are parts of `records`, and odd ones are code. */
+    uint64_t time_ns;
+    size_t held_events;
+    jts_writer records;
+    size_t pieced_bytes;
+    size_t piece_count;
+    struct iovec pieces[JTS_APPEND_MOST_PIECES];
+} jitdump_sink;
+
+static jts_status jitdump_open(void *user)
+{
+    jitdump_sink *sink = user;
+    jts_sinks_lock_process();
+    const jts_status status = jts_dump_file_acquire(jts_runtime_directory(sink->state.runtime),
+                                                    sink->state.isa, &sink->file);
+    if (status == JTS_OK)
+        sink->first_index = (sink->file->users_ever - 1) << JITDUMP_INDEX_BITS;
+    jts_sinks_unlock_process();
+    return status;
+}
+
+static size_t jitdump_begin_record(jitdump_sink *sink, uint32_t type)
+{
+    const size_t start = sink->records.size;
+    jts_put_int(&sink->records, type, 8); /* and the size, which comes later */
+    jts_put_int(&sink->records, sink->time_ns, 8);
+    return start;
+}
+
+static void jitdump_end_record(jitdump_sink *sink, size_t start, size_t code_bytes)
+{
+    jts_patch_int(&sink->records, start + 4, sink->records.size - start + code_bytes, 4);
+}
+
+static void jitdump_put_thread(jitdump_sink *sink)
+{
+    static _Thread_local uint32_t thread_ids[2];
+    if (thread_ids[0] != sink->file->pid) {
+        thread_ids[0] = sink->file->pid;
+        thread_ids[1] = jts_os_thread_id();
+    }
+    jts_put(&sink->records, thread_ids, sizeof thread_ids);
+}
+
+static void jitdump_put_line(jts_writer *out, jts_addr address, uint32_t line, const char *file)
+{
+    jts_put_int(out, address, 8);
+    jts_put_int(out, line, 8); /* and no discriminator */
+    jts_put_string(out, file);
+}
+
+static void jitdump_put_lines(jitdump_sink *sink, const jts_code *code)
+{
+    jts_writer *out = &sink->records;
+    const size_t start = jitdump_begin_record(sink, JITDUMP_LINES);
+    jts_put_int(out, code->address, 8);
+    const size_t count_at = out->size;
+    jts_put_int(out, 0, 8);
+    uint64_t count = 0;
+    uint32_t line = 0;
+    const char *file = "";
+    jts_spans spans;
+    for (jts_spans_begin(&spans, code, NULL); jts_spans_next(&spans);) {
+        if (!count && !spans.line)
+            continue;
+        line = spans.line;
+        file = jts_sink_file(code, jts_spans_innermost(&spans));
+        jitdump_put_line(out, code->address + spans.start, line, file);
+        count++;
+    }
+    /* perf ends its table at the last entry, which thus covers nothing. */
+    jitdump_put_line(out, code->address + code->size, line, file);
+    jts_patch_int(out, count_at, count + 1, 8);
+    jitdump_end_record(sink, start, 0);
+    if (!count && out->status == JTS_OK)
+        out->size = start;
+}
+
+/* perf reads unwind data only if told that it lies in memory behind the code, and then gives those
+ * bytes to this function. So they must be no one else's. */
+static bool jitdump_may_claim(const jitdump_sink *sink, const jts_code *code, jts_addr end)
+{
+    const jts_addr last = code->address + code->size - 1;
+    return atomic_load_explicit(&sink->file->users, memory_order_relaxed) == 1 &&
+           last / JITDUMP_SMALLEST_PAGE == (end - 1) / JITDUMP_SMALLEST_PAGE &&
+           !jts_code_overlaps(sink->state.runtime, last + 1, (size_t)(end - last - 1));
+}
+
+/* Returns whether perf will map the data. */
+static bool jitdump_put_unwind(jitdump_sink *sink, const jts_code *code)
+{
+    jts_writer *out = &sink->records;
+    const size_t start = jitdump_begin_record(sink, JITDUMP_UNWIND);
+    const size_t sizes_at = out->size;
+    const uint64_t sizes[] = {0, JTS_EH_FRAME_HDR_BYTES, 0};
+    jts_put(out, sizes, sizeof sizes);
+    const jts_addr address = code->address + jts_align_up(code->size, 8);
+    const size_t size = jts_put_unwind_data(out, sink->state.runtime, code, address);
+    const bool mapped = size && jitdump_may_claim(sink, code, address + size);
+    jts_patch_int(out, sizes_at, size, 8);
+    jts_patch_int(out, sizes_at + 16, mapped ? size : 0, 8);
+    jitdump_end_record(sink, start, 0);
+    if (!size && out->status == JTS_OK)
+        out->size = start;
+    return mapped;
+}
+
+static void jitdump_cut_piece(jitdump_sink *sink)
+{
+    sink->pieces[sink->piece_count++].iov_len = sink->records.size - sink->pieced_bytes;
+    sink->pieced_bytes = sink->records.size;
+}
+
+static void jitdump_put_load(jitdump_sink *sink, const jts_code_event *event)
+{
+    const jts_code *code = event->code;
+    if (jts_code_has_places(code))
+        jitdump_put_lines(sink, code);
+    if (code->frame)
+        jitdump_put_unwind(sink, code);
+    const size_t start = jitdump_begin_record(sink, JITDUMP_LOAD);
+    jitdump_put_thread(sink);
+    const uint64_t fields[] = {code->address, code->address, code->size,
+                               sink->first_index + event->id};
+    jts_put(&sink->records, fields, sizeof fields);
+    jts_put_string(&sink->records, jts_sink_name(code->name));
+    jitdump_end_record(sink, start, code->size);
+    jitdump_cut_piece(sink);
+    sink->pieces[sink->piece_count++] = (struct iovec){jts_pointer(code->address), code->size};
+}
+
+static void jitdump_put_move(jitdump_sink *sink, const jts_code_event *event)
+{
+    const size_t start = jitdump_begin_record(sink, JITDUMP_MOVE);
+    jitdump_put_thread(sink);
+    const uint64_t fields[] = {event->to, event->from, event->to, event->code->size,
+                               sink->first_index + event->id};
+    jts_put(&sink->records, fields, sizeof fields);
+    jitdump_end_record(sink, start, 0);
+}
+
+static void jitdump_flush(jitdump_sink *sink)
+{
+    if (sink->records.status == JTS_OK) {
+        if (sink->pieced_bytes < sink->records.size)
+            jitdump_cut_piece(sink);
+        uint8_t *at = sink->records.bytes;
+        for (size_t i = 0; i < sink->piece_count; i += 2) {
+            sink->pieces[i].iov_base = at;
+            at += sink->pieces[i].iov_len;
+        }
+        jts_sinks_lock_process();
+        if (!jts_append(sink->file->fd, sink->pieces, sink->piece_count))
+            jts_sink_lose(&sink->state, sink->held_events, errno);
+        jts_sinks_unlock_process();
+    } else {
+        jts_sink_lose(&sink->state, sink->held_events, ENOMEM);
+        jts_writer_free(&sink->records);
+    }
+    sink->records.size = sink->pieced_bytes = sink->piece_count = sink->held_events = 0;
+}
+
+static void jitdump_put_event(jitdump_sink *sink, const jts_code_event *event)
+{
+    if (event->code->size > JITDUMP_MOST_RECORD_BYTES) {
+        jts_sink_lose(&sink->state, 1, EFBIG);
+        return;
+    }
+    if (!sink->held_events++)
+        sink->time_ns = jts_os_now_ns();
+    if (event->type == JTS_EVENT_ADDED)
+        jitdump_put_load(sink, event);
+    else
+        jitdump_put_move(sink, event);
+}
+
+static void jitdump_hear(const jts_code_event *event, void *user)
+{
+    jitdump_sink *sink = user;
+    /* A load over a C function would hide what perf knows of its library. */
+    if ((event->type == JTS_EVENT_ADDED || event->type == JTS_EVENT_MOVED) &&
+        event->code->kind != JTS_CODE_CALLBACK)
+        jitdump_put_event(sink, event);
+    if (sink->held_events && (!event->more || sink->held_events == JITDUMP_MOST_LOADS ||
+                              sink->records.size >= JITDUMP_FLUSH_BYTES))
+        jitdump_flush(sink);
+}
+
+static void jitdump_close(void *user)
+{
+    jitdump_sink *sink = user;
+    jts_sinks_lock_process();
+    jts_dump_file_release(sink->file);
+    jts_sinks_unlock_process();
+    jts_writer_free(&sink->records);
+}
+
+const jts_sink_type jts_jitdump_sink = {.word = "jitdump",
+                                        .size = sizeof(jitdump_sink),
+                                        .open = jitdump_open,
+                                        .hear = jitdump_hear,
+                                        .close = jitdump_close,
+                                        .has_file = true};

@@ -1,0 +1,51 @@
+/* What the sinks share. Each is a listener that learns of code through the public API alone. */
+#ifndef JTS_SINK_SINK_H
+#define JTS_SINK_SINK_H
+
+#include <jitscope/jitscope.h>
+
+/* The first member of each sink's own state, which starts zeroed. */
+typedef struct jts_sink_state {
+    jts_runtime *runtime;
+    const jts_isa_info *isa;
+    bool idle; /* its tool is absent, so it need not listen */
+    uint64_t lost_events;
+    int first_errno;
+} jts_sink_state;
+
+typedef struct jts_sink_type {
+    const char *word;
+    size_t size;
+    jts_status (*open)(void *sink); /* cleans up after itself if it fails */
+    jts_listener hear;
+    void (*close)(void *sink);
+    bool has_file; /* so a forked child starts it afresh */
+} jts_sink_type;
+
+extern const jts_sink_type jts_perfmap_sink, jts_jitdump_sink, jts_gdb_sink, jts_vtune_sink;
+
+/* Guards what all runtimes share: the perf files, GDB's list and VTune's collector. No other lock
+ * is taken under it. */
+void jts_sinks_lock_process(void);
+void jts_sinks_unlock_process(void);
+
+static inline void jts_sink_lose(jts_sink_state *sink, size_t events, int cause)
+{
+    if (!sink->lost_events)
+        sink->first_errno = cause;
+    sink->lost_events += events;
+}
+
+/* The tools pass over code that has no name, and lines that have no file. */
+static inline const char *jts_sink_name(const char *name)
+{
+    return *name ? name : "<anonymous>";
+}
+
+static inline const char *jts_sink_file(const jts_code *code, const jts_inlined *inlined)
+{
+    const char *file = inlined && inlined->file && *inlined->file ? inlined->file : code->file;
+    return file && *file ? file : "<unknown>";
+}
+
+#endif
