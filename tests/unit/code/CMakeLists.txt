@@ -1,1 +1,5 @@
+jts_add_test(registry SOURCES registry.c)
 jts_add_test(registry-model SOURCES model.c)
+jts_add_test(registry-threads SOURCES threads.c)
+jts_add_test(positions SOURCES positions.c)
+jts_add_test(labels SOURCES labels.c)
