@@ -305,7 +305,8 @@ static void run_race(const race *each, const load *work)
     result best[] = {{NAN, NAN}, {NAN, NAN}, {NAN, NAN}};
     const bool large = work->count == MILLION;
     lay_out(work);
-    for (unsigned round = 0; round < (large ? 2 : 50); round++) {
+    const unsigned large_rounds = each->peer.run == map_add ? 4 : 2;
+    for (unsigned round = 0; round < (large ? large_rounds : 50); round++) {
         for (size_t i = 0; i < 3 && contenders[i]->run; i++) {
             const result measured = (large ? run_round_apart : run_round)(contenders[i], work);
             best[i] = (result){fmin(best[i].ns, measured.ns), fmin(best[i].bytes, measured.bytes)};

@@ -8,15 +8,13 @@
 
 #include "base/util.h"
 
-#include <stdlib.h>
-
 enum {
     LEAF_SLOTS = 21,
     LEAF_SPLITS_AT = 16, /* a full leaf with fewer live ranges is only compacted */
     BRANCH_SLOTS = 32,
+    BRANCH_GROUP = 4,
     /* A level appears only after the one below has split 16 times. */
-    RANGES_MOST_LEVELS = 17,
-    RANGES_MOST_SPARES = 256
+    RANGES_MOST_LEVELS = 17
 };
 
 typedef struct jts_range_node range_node;
@@ -28,6 +26,7 @@ struct jts_range_node {
     uint16_t live;  /* a leaf's ranges that are not removed */
     union {
         struct {
+            uintptr_t lowest, end; /* around every range that it has held */
             uintptr_t starts[LEAF_SLOTS];
             atomic_size_t sizes[LEAF_SLOTS];
             struct jts_record *records[LEAF_SLOTS];
@@ -39,6 +38,8 @@ struct jts_range_node {
         };
     };
 };
+
+_Static_assert(sizeof(range_node) <= JTS_POOL_MOST_BYTES, "nodes come from the pool");
 
 /* By level: the nodes on the way to an address, and the child taken in each. */
 typedef struct range_path {
@@ -55,13 +56,19 @@ typedef struct range_child {
 #define RANGES_READ(field) atomic_load_explicit(&(field), memory_order_acquire)
 #define RANGES_WRITE(field, value) atomic_store_explicit(&(field), value, memory_order_release)
 
+/* Two rounds of independent comparisons are quicker than five that wait for each other. */
 static inline unsigned branch_slot(const range_node *branch, uintptr_t address)
 {
-    unsigned slot = 0;
-#pragma GCC unroll 5
-    for (unsigned step = BRANCH_SLOTS / 2; step; step /= 2)
-        slot += RANGES_READ(branch->keys[slot + step]) <= address ? step : 0;
-    return slot;
+    size_t group = 0;
+#pragma GCC unroll 8
+    for (size_t i = BRANCH_GROUP; i < BRANCH_SLOTS; i += BRANCH_GROUP)
+        group += RANGES_READ(branch->keys[i]) <= address;
+    const atomic_uintptr_t *keys = &branch->keys[group * BRANCH_GROUP];
+    size_t slot = group * BRANCH_GROUP;
+#pragma GCC unroll 8
+    for (size_t i = 1; i < BRANCH_GROUP; i++)
+        slot += RANGES_READ(keys[i]) <= address;
+    return (unsigned)slot;
 }
 
 /* A large tree misses the cache at its lowest levels, so all of a node's lines are asked for. */
@@ -79,6 +86,17 @@ static inline jts_range leaf_range(const range_node *leaf, unsigned slot)
     return (jts_range){leaf->starts[slot], RANGES_READ(leaf->sizes[slot]), leaf->records[slot]};
 }
 
+/* LEAF_SLOTS if no range holds the address. An early exit would be mispredicted. */
+static inline unsigned leaf_slot(const range_node *leaf, uintptr_t address)
+{
+    const size_t count = RANGES_READ(leaf->count);
+    size_t found = LEAF_SLOTS;
+#pragma GCC unroll 4
+    for (size_t slot = 0; slot < count; slot++)
+        found = address - leaf->starts[slot] < RANGES_READ(leaf->sizes[slot]) ? slot : found;
+    return (unsigned)found;
+}
+
 bool jts_ranges_find(const jts_ranges *ranges, uintptr_t address, jts_range *found)
 {
     const range_node *node = RANGES_READ(ranges->root);
@@ -86,14 +104,11 @@ bool jts_ranges_find(const jts_ranges *ranges, uintptr_t address, jts_range *fou
         return false;
     while (node->level)
         node = branch_child(node, branch_slot(node, address));
-    for (unsigned slot = RANGES_READ(node->count); slot--;) {
-        const size_t size = RANGES_READ(node->sizes[slot]);
-        if (address - node->starts[slot] < size) {
-            *found = (jts_range){node->starts[slot], size, node->records[slot]};
-            return true;
-        }
-    }
-    return false;
+    const unsigned slot = leaf_slot(node, address);
+    if (slot == LEAF_SLOTS)
+        return false;
+    *found = leaf_range(node, slot);
+    return found->size != 0;
 }
 
 static inline void ranges_descend(const jts_ranges *ranges, uintptr_t address, range_path *path)
@@ -108,6 +123,15 @@ static inline void ranges_descend(const jts_ranges *ranges, uintptr_t address, r
     path->nodes[0] = node;
 }
 
+/* The key at which the leaf's addresses begin; NULL for the first leaf. */
+static inline atomic_uintptr_t *path_floor(const range_path *path)
+{
+    for (unsigned level = 1; level <= path->top; level++)
+        if (path->slots[level])
+            return &path->nodes[level]->keys[path->slots[level]];
+    return NULL;
+}
+
 /* Where the next leaf's addresses begin. */
 static inline uintptr_t path_limit(const range_path *path)
 {
@@ -117,20 +141,14 @@ static inline uintptr_t path_limit(const range_path *path)
     return UINTPTR_MAX;
 }
 
-static void ranges_keep_spare(jts_ranges *ranges, jts_retired *node)
-{
-    node->next = ranges->spares;
-    ranges->spares = node;
-    ranges->spare_count++;
-}
-
 static bool ranges_stock(jts_ranges *ranges, size_t wanted)
 {
-    while (ranges->spare_count < wanted) {
-        range_node *node = malloc(sizeof *node);
+    for (; ranges->spare_count < wanted; ranges->spare_count++) {
+        jts_retired *node = jts_pool_take(&ranges->nodes, sizeof(range_node));
         if (!node)
             return false;
-        ranges_keep_spare(ranges, &node->retired);
+        node->next = ranges->spares;
+        ranges->spares = node;
     }
     return true;
 }
@@ -149,6 +167,8 @@ static range_node *ranges_take_spare(jts_ranges *ranges, unsigned level)
     ranges->spare_count--;
     node->level = (uint16_t)level;
     node->live = 0;
+    node->lowest = UINTPTR_MAX;
+    node->end = 0;
     RANGES_WRITE(node->count, 0);
     return node;
 }
@@ -166,6 +186,8 @@ bool jts_ranges_reserve(jts_ranges *ranges)
 static inline void leaf_append(range_node *leaf, const jts_range *range)
 {
     const unsigned slot = RANGES_READ(leaf->count);
+    leaf->lowest = JTS_MIN(leaf->lowest, range->start);
+    leaf->end = JTS_MAX(leaf->end, range->start + range->size);
     leaf->starts[slot] = range->start;
     leaf->records[slot] = range->record;
     RANGES_WRITE(leaf->sizes[slot], range->size);
@@ -233,6 +255,7 @@ static void ranges_replace_leaf(jts_ranges *ranges, const range_path *path, rang
                                 unsigned count)
 {
     unsigned level = 1;
+    ranges->recent = NULL;
     for (; count != 1 && level <= path->top; level++) {
         range_child items[BRANCH_SLOTS + 1];
         range_node *branch = path->nodes[level];
@@ -260,19 +283,12 @@ static void ranges_replace_leaf(jts_ranges *ranges, const range_path *path, rang
 static bool ranges_start_leaf(jts_ranges *ranges, range_node *full, const jts_range *range,
                               range_child *nodes)
 {
-    uintptr_t lowest = UINTPTR_MAX;
-    uintptr_t end = 0;
-    for (unsigned slot = 0; slot < LEAF_SLOTS; slot++) {
-        const jts_range other = leaf_range(full, slot);
-        lowest = JTS_MIN(lowest, other.start);
-        end = JTS_MAX(end, other.start + other.size);
-    }
-    const bool above = range->start >= end;
-    if (full->live < LEAF_SLOTS || (!above && range->start > lowest))
+    const bool above = range->start >= full->end;
+    if (full->live < LEAF_SLOTS || (!above && range->start > full->lowest))
         return false;
     nodes[above].node = leaf_build(ranges, range, 1);
     nodes[!above].node = full;
-    nodes[1].key = above ? end : lowest;
+    nodes[1].key = above ? full->end : full->lowest;
     return true;
 }
 
@@ -300,6 +316,8 @@ static inline bool leaf_obstacle(const range_node *leaf, const jts_range *range,
 {
     const uintptr_t last = range->start + range->size - 1;
     bool found = false;
+    if (range->start >= leaf->end || last < leaf->lowest)
+        return false;
     for (unsigned slot = RANGES_READ(leaf->count); slot--;) {
         const size_t size = RANGES_READ(leaf->sizes[slot]);
         const uintptr_t start = leaf->starts[slot];
@@ -328,18 +346,30 @@ bool jts_ranges_obstacle(const jts_ranges *ranges, const jts_range *range, jts_r
  * and readers may see either key. */
 static void ranges_widen_leaf(jts_ranges *ranges, uintptr_t limit, uintptr_t end)
 {
+    ranges->recent = NULL;
     for (range_path path;;) {
         ranges_descend(ranges, end - 1, &path);
-        unsigned level = 1;
-        while (level <= path.top && !path.slots[level])
-            level++;
-        if (level > path.top || RANGES_READ(path.nodes[level]->keys[path.slots[level]]) < limit)
+        atomic_uintptr_t *floor = path_floor(&path);
+        if (!floor || RANGES_READ(*floor) < limit)
             return;
-        RANGES_WRITE(path.nodes[level]->keys[path.slots[level]], end);
+        RANGES_WRITE(*floor, end);
     }
 }
 
-bool jts_ranges_insert(jts_ranges *ranges, const jts_range *range, jts_range *obstacle)
+void jts_ranges_approach(jts_ranges *ranges, uintptr_t address)
+{
+    if (!ranges->count || address == UINTPTR_MAX ||
+        (ranges->recent && address >= ranges->recent_floor && address < ranges->recent_limit))
+        return;
+    range_path path;
+    ranges_descend(ranges, address, &path);
+    const atomic_uintptr_t *floor = path_floor(&path);
+    ranges->recent = path.nodes[0];
+    ranges->recent_floor = floor ? RANGES_READ(*floor) : 0;
+    ranges->recent_limit = path_limit(&path);
+}
+
+static bool ranges_insert_anywhere(jts_ranges *ranges, const jts_range *range, jts_range *obstacle)
 {
     range_path path;
     ranges_descend(ranges, range->start, &path);
@@ -355,6 +385,19 @@ bool jts_ranges_insert(jts_ranges *ranges, const jts_range *range, jts_range *ob
         leaf_append(path.nodes[0], range);
     else
         ranges_insert_in_full(ranges, &path, range);
+    return true;
+}
+
+bool jts_ranges_insert(jts_ranges *ranges, const jts_range *range, jts_range *obstacle)
+{
+    jts_ranges_approach(ranges, range->start);
+    range_node *leaf = ranges->recent;
+    if (leaf && range->start >= ranges->recent_floor &&
+        range->start + range->size <= ranges->recent_limit &&
+        RANGES_READ(leaf->count) < LEAF_SLOTS && !leaf_obstacle(leaf, range, obstacle))
+        leaf_append(leaf, range);
+    else if (!ranges_insert_anywhere(ranges, range, obstacle))
+        return false;
     ranges->count++;
     return true;
 }
@@ -364,10 +407,7 @@ void jts_ranges_remove(jts_ranges *ranges, uintptr_t start)
     range_path path;
     ranges_descend(ranges, start, &path);
     range_node *leaf = path.nodes[0];
-    unsigned slot = RANGES_READ(leaf->count) - 1;
-    while (leaf->starts[slot] != start)
-        slot--;
-    RANGES_WRITE(leaf->sizes[slot], 0);
+    RANGES_WRITE(leaf->sizes[leaf_slot(leaf, start)], 0);
     ranges->count--;
 
     /* With no memory beyond what an insertion has reserved, the empty leaf stays. */
@@ -394,18 +434,15 @@ void jts_ranges_reclaim(jts_ranges *ranges)
 {
     for (jts_retired *node = jts_limbo_age(&ranges->limbo), *next; node; node = next) {
         next = node->next;
-        if (ranges->spare_count < RANGES_MOST_SPARES)
-            ranges_keep_spare(ranges, node);
-        else
-            free(node);
+        jts_pool_give(&ranges->nodes, node, sizeof(range_node));
     }
 }
 
-static void range_node_free(range_node *node)
+static void ranges_free_node(jts_ranges *ranges, range_node *node)
 {
-    for (unsigned slot = 0; node && node->level && slot < RANGES_READ(node->count); slot++)
-        range_node_free(RANGES_READ(node->children[slot]));
-    free(node);
+    for (unsigned slot = 0; node->level && slot < RANGES_READ(node->count); slot++)
+        ranges_free_node(ranges, RANGES_READ(node->children[slot]));
+    jts_pool_give(&ranges->nodes, node, sizeof *node);
 }
 
 void jts_ranges_free(jts_ranges *ranges)
@@ -413,6 +450,8 @@ void jts_ranges_free(jts_ranges *ranges)
     jts_ranges_reclaim(ranges);
     jts_ranges_reclaim(ranges);
     while (ranges->spares)
-        free(ranges_take_spare(ranges, 0));
-    range_node_free(RANGES_READ(ranges->root));
+        ranges_free_node(ranges, ranges_take_spare(ranges, 0));
+    if (RANGES_READ(ranges->root))
+        ranges_free_node(ranges, RANGES_READ(ranges->root));
+    jts_pool_free(&ranges->nodes);
 }

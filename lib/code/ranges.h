@@ -2,7 +2,7 @@
 #ifndef JTS_CODE_RANGES_H
 #define JTS_CODE_RANGES_H
 
-#include "code/epoch.h"
+#include "code/pool.h"
 
 /* Not empty, and start + size does not overflow. */
 typedef struct jts_range {
@@ -14,11 +14,16 @@ typedef struct jts_range {
 /* A zeroed one is empty. */
 typedef struct jts_ranges {
     struct jts_range_node *_Atomic root;
-    char gap[64]; /* readers need nothing below */
+    char padding[64]; /* readers need nothing below */
     size_t count;
     jts_limbo limbo;
     jts_retired *spares;
     size_t spare_count;
+    jts_pool nodes;
+    /* The leaf of the latest insertion, or NULL, and its addresses. The next often goes there. */
+    struct jts_range_node *recent;
+    uintptr_t recent_floor;
+    uintptr_t recent_limit;
 } jts_ranges;
 
 /* Signal-safe, inside an epoch. It finds any range that is there for the whole of the call. */
@@ -26,6 +31,10 @@ bool jts_ranges_find(const jts_ranges *ranges, uintptr_t address, jts_range *fou
 
 /* Sets aside the memory for one insertion. False if memory is out. */
 bool jts_ranges_reserve(jts_ranges *ranges);
+
+/* Starts to fetch what an insertion at `address` will read, so that other work can hide the wait.
+ */
+void jts_ranges_approach(jts_ranges *ranges, uintptr_t address);
 
 /* Finds the lowest range of another record that overlaps `range`. */
 bool jts_ranges_obstacle(const jts_ranges *ranges, const jts_range *range, jts_range *obstacle);

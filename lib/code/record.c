@@ -104,7 +104,8 @@ static const char *record_copy(char **at, const void *bytes, size_t size)
     return memcpy(*at - size, bytes, size);
 }
 
-jts_status jts_record_create(const jts_runtime *runtime, const jts_code *code, jts_record **record)
+jts_status jts_record_create(jts_runtime *runtime, jts_pool *pool, const jts_code *code,
+                             jts_record **record)
 {
     JTS_TRY(record_check(runtime, code));
     const size_t name_size = record_text_size(code->name);
@@ -114,7 +115,7 @@ jts_status jts_record_create(const jts_runtime *runtime, const jts_code *code, j
     for (size_t i = 0; i < code->inlined_count; i++)
         size += sizeof(jts_inlined) + record_text_size(code->inlined[i].name) +
                 record_text_size(code->inlined[i].file);
-    jts_record *copy = size <= PTRDIFF_MAX ? malloc((size_t)size) : NULL;
+    jts_record *copy = size <= PTRDIFF_MAX ? jts_pool_take(pool, (size_t)size) : NULL;
     if (!copy)
         return JTS_FAIL_MEMORY();
 
@@ -123,8 +124,9 @@ jts_status jts_record_create(const jts_runtime *runtime, const jts_code *code, j
                          .line = code->line,
                          .line_count = (uint32_t)code->line_count,
                          .inlined_count = (uint32_t)code->inlined_count,
-                         .kind = (uint8_t)code->kind,
-                         .tier = (uint8_t)code->tier,
+                         .bytes = (uint16_t)JTS_MIN(size, UINT16_MAX),
+                         .kind = code->kind & 0xf,
+                         .tier = code->tier & 0xf,
                          .thumb = code->thumb,
                          .has_file = code->file != NULL};
     char *at = (char *)(copy->inlined + code->inlined_count);
@@ -137,12 +139,21 @@ jts_status jts_record_create(const jts_runtime *runtime, const jts_code *code, j
         range->name = record_copy(&at, range->name, record_text_size(range->name));
         range->file = record_copy(&at, range->file, record_text_size(range->file));
     }
-    const jts_status status = code->inlined_count ? record_nest_inlined(copy) : JTS_OK;
+    jts_status status = code->inlined_count ? record_nest_inlined(copy) : JTS_OK;
+    if (status == JTS_OK && (code->frame || code->entry_site.size))
+        status = jts_frame_table_acquire(runtime, code, &copy->frame);
     if (status == JTS_OK)
         *record = copy;
     else
-        free(copy);
+        jts_pool_give(pool, copy, copy->bytes);
     return status;
+}
+
+void jts_record_free(jts_runtime *runtime, jts_pool *pool, jts_record *record)
+{
+    if (record->frame)
+        jts_frame_table_release(runtime, record->frame);
+    jts_pool_give(pool, record, record->bytes);
 }
 
 void jts_record_describe(const jts_range *range, jts_code *code)

@@ -18,10 +18,11 @@ typedef struct jts_record {
     uint32_t line;
     uint32_t line_count;
     uint32_t inlined_count;
-    uint8_t kind;
-    uint8_t tier;
-    bool thumb;
-    bool has_file;
+    uint16_t bytes; /* of the whole record; UINT16_MAX stands for any more */
+    unsigned kind : 4;
+    unsigned tier : 4;
+    bool thumb : 1;
+    bool has_file : 1;
     /* The lines, the name, the file and the inlined functions' strings follow these. */
     jts_inlined inlined[];
 } jts_record;
@@ -29,8 +30,10 @@ typedef struct jts_record {
 /* Checks that code of `size` bytes fits at `address` on the runtime's machine. */
 jts_status jts_record_check_range(const jts_runtime *runtime, jts_addr address, size_t size);
 
-/* Checks and copies all but the frame description. The caller frees the record. */
-jts_status jts_record_create(const jts_runtime *runtime, const jts_code *code, jts_record **record);
+/* Checks and copies the code. */
+jts_status jts_record_create(jts_runtime *runtime, jts_pool *pool, const jts_code *code,
+                             jts_record **record);
+void jts_record_free(jts_runtime *runtime, jts_pool *pool, jts_record *record);
 
 /* Signal-safe. */
 void jts_record_describe(const jts_range *range, jts_code *code);

@@ -3,17 +3,33 @@
 #include "base/util.h"
 #include "code/source.h"
 #include "code/state.h"
+#include "os/system.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { REGISTRY_RECLAIMS_AT = 32 };
+enum { REGISTRY_RECLAIMS_AT = 32, REGISTRY_FIRST_PAUSE_NS = 1000, REGISTRY_LAST_PAUSE_NS = 16000 };
+
+/* A change takes far less time than a sleep and a wake, so a thread that finds the lock taken first
+ * stays away from it for a while. */
+static void registry_wait_for_lock(jts_registry *registry)
+{
+    for (uint64_t pause = REGISTRY_FIRST_PAUSE_NS; pause <= REGISTRY_LAST_PAUSE_NS; pause *= 2) {
+        const uint64_t until = jts_os_now_ns() + pause;
+        while (jts_os_now_ns() < until) {
+        }
+        if (pthread_mutex_trylock(&registry->lock) == 0)
+            return;
+    }
+    pthread_mutex_lock(&registry->lock);
+}
 
 void jts_registry_lock(jts_registry *registry)
 {
     static _Thread_local char this_thread;
     if (atomic_load_explicit(&registry->holder, memory_order_relaxed) != &this_thread) {
-        pthread_mutex_lock(&registry->lock);
+        if (pthread_mutex_trylock(&registry->lock) != 0)
+            registry_wait_for_lock(registry);
         atomic_store_explicit(&registry->holder, &this_thread, memory_order_relaxed);
     }
     registry->depth++;
@@ -29,9 +45,7 @@ void jts_registry_unlock(jts_registry *registry)
 
 static void registry_free_record(jts_runtime *runtime, jts_record *record)
 {
-    if (record && record->frame)
-        jts_frame_table_release(runtime, record->frame);
-    free(record);
+    jts_record_free(runtime, &runtime->registry->pool, record);
 }
 
 static void registry_age(jts_runtime *runtime)
@@ -115,51 +129,42 @@ static void registry_take_back(jts_registry *registry, const jts_code *codes, si
     }
 }
 
-static inline jts_status registry_add_all(jts_runtime *runtime, const jts_code *codes,
-                                          jts_record **records, size_t count)
+jts_status jts_code_added(jts_runtime *runtime, const jts_code *code)
 {
+    if (!code)
+        return JTS_FAIL(JTS_ERR_ARGUMENT, "the code is NULL");
+    JTS_TRY(registry_begin_change(runtime));
+    jts_ranges_approach(&runtime->registry->ranges, (uintptr_t)code->address);
+    jts_record *record;
+    jts_status status = jts_record_create(runtime, &runtime->registry->pool, code, &record);
+    if (status == JTS_OK &&
+        (status = registry_add(runtime->registry, code, record, false)) != JTS_OK)
+        registry_free_record(runtime, record);
+    return registry_end_change(runtime, status);
+}
+
+/* `records` has room for `count`. All are checked and made before any is added. */
+static jts_status registry_add_all(jts_runtime *runtime, const jts_code *codes,
+                                   jts_record **records, size_t count)
+{
+    jts_registry *registry = runtime->registry;
     jts_status status = JTS_OK;
+    size_t created = 0;
     size_t added = 0;
-    for (size_t i = 0; i < count && status == JTS_OK; i++)
-        if (codes[i].frame || codes[i].entry_site.size)
-            status = jts_frame_table_acquire(runtime, &codes[i], &records[i]->frame);
+    while (created < count && status == JTS_OK) {
+        status = jts_record_create(runtime, &registry->pool, &codes[created], &records[created]);
+        created += status == JTS_OK;
+    }
     while (added < count && status == JTS_OK) {
-        status = registry_add(runtime->registry, &codes[added], records[added], added + 1 < count);
+        status = registry_add(registry, &codes[added], records[added], added + 1 < count);
         added += status == JTS_OK;
         registry_reclaim(runtime);
     }
     if (status != JTS_OK)
-        registry_take_back(runtime->registry, codes, added);
-    for (size_t i = added; i < count; i++)
+        registry_take_back(registry, codes, added);
+    for (size_t i = added; i < created; i++)
         registry_free_record(runtime, records[i]);
     return status;
-}
-
-/* `records` has room for `count`. They are made before the lock is taken. */
-static inline jts_status registry_add_codes(jts_runtime *runtime, const jts_code *codes,
-                                            jts_record **records, size_t count)
-{
-    jts_status status = JTS_OK;
-    size_t created = 0;
-    while (created < count && status == JTS_OK) {
-        status = jts_record_create(runtime, &codes[created], &records[created]);
-        created += status == JTS_OK;
-    }
-    if (status == JTS_OK)
-        status = registry_begin_change(runtime);
-    if (status == JTS_OK)
-        return registry_end_change(runtime, registry_add_all(runtime, codes, records, count));
-    while (created--)
-        free(records[created]);
-    return status;
-}
-
-jts_status jts_code_added(jts_runtime *runtime, const jts_code *code)
-{
-    jts_record *record;
-    if (!runtime || !code)
-        return JTS_FAIL(JTS_ERR_ARGUMENT, "the runtime or the code is NULL");
-    return registry_add_codes(runtime, code, &record, 1);
 }
 
 jts_status jts_code_added_batch(jts_runtime *runtime, const jts_code *codes, size_t count)
@@ -171,7 +176,9 @@ jts_status jts_code_added_batch(jts_runtime *runtime, const jts_code *codes, siz
     jts_record **records = calloc(count, sizeof(jts_record *));
     if (!records)
         return JTS_FAIL_MEMORY();
-    const jts_status status = registry_add_codes(runtime, codes, records, count);
+    jts_status status = registry_begin_change(runtime);
+    if (status == JTS_OK)
+        status = registry_end_change(runtime, registry_add_all(runtime, codes, records, count));
     free(records);
     return status;
 }
@@ -283,6 +290,7 @@ static void registry_destroy(jts_runtime *runtime)
     registry_age(runtime);
     jts_ranges_visit(&registry->ranges, registry_free_range, runtime);
     jts_ranges_free(&registry->ranges);
+    jts_pool_free(&registry->pool);
     jts_map_free(&registry->functions);
     free(registry->listeners.items);
     pthread_mutex_destroy(&registry->lock);

@@ -10,7 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,15 +29,22 @@ static jts_status append_make_private(const char *path, int fd, bool *empty)
     return JTS_OK;
 }
 
-jts_status jts_append_open(const char *path, int *fd, bool *empty)
+static rlim_t append_size_limit(void)
 {
-    *fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
-    if (*fd < 0)
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
+jts_status jts_append_open(const char *path, jts_append_file *file, bool *empty)
+{
+    file->limited = append_size_limit() != RLIM_INFINITY;
+    file->fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (file->fd < 0)
         return errno == ELOOP ? JTS_FAIL(JTS_ERR_SYSTEM, "will not write to the symlink %s", path)
                               : JTS_FAIL_SYSTEM("cannot open %s", path);
-    const jts_status status = append_make_private(path, *fd, empty);
+    const jts_status status = append_make_private(path, file->fd, empty);
     if (status != JTS_OK)
-        close(*fd);
+        close(file->fd);
     return status;
 }
 
@@ -112,21 +121,14 @@ bool jts_append_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
-/* Goes on from `done` bytes into the piece. */
-static bool append_piece(int fd, const struct iovec *piece, size_t done, size_t *total)
+/* A write that starts at the size limit raises SIGXFSZ, which would end the host. */
+static bool append_has_room(int fd, size_t size)
 {
-    static const char zeros[4096];
-    while (done < piece->iov_len) {
-        const size_t left = piece->iov_len - done;
-        ssize_t written = write(fd, (const char *)piece->iov_base + done, left);
-        if (written < 0 && errno == EFAULT)
-            written = write(fd, zeros, JTS_MIN(left, sizeof zeros));
-        if (written < 0 && errno != EINTR)
-            return false;
-        done += (size_t)JTS_MAX(written, 0);
-        *total += (size_t)JTS_MAX(written, 0);
-    }
-    return true;
+    struct stat about;
+    if (fstat(fd, &about) != 0)
+        return false;
+    errno = EFBIG;
+    return (rlim_t)about.st_size + size <= append_size_limit();
 }
 
 static void append_take_back(int fd, size_t size)
@@ -137,19 +139,44 @@ static void append_take_back(int fd, size_t size)
     errno = torn ? errno : cause;
 }
 
-bool jts_append(int fd, const struct iovec *pieces, size_t count)
+/* Goes on piece by piece after a write that stopped at `done` of `size` bytes. */
+static jts_appended append_rest(int fd, const struct iovec *piece, size_t done, size_t size)
 {
-    const ssize_t written = count > 1 ? writev(fd, pieces, (int)count) : 0;
-    size_t total = (size_t)JTS_MAX(written, 0);
-    for (size_t i = 0, skip = total; i < count; i++) {
-        const size_t done = JTS_MIN(skip, pieces[i].iov_len);
-        skip -= done;
-        if (!append_piece(fd, &pieces[i], done, &total)) {
-            append_take_back(fd, total);
-            return false;
+    static const char zeros[4096];
+    jts_appended outcome =
+        append_has_room(fd, size - done) ? JTS_APPENDED_ALL : JTS_APPENDED_NOTHING;
+    for (size_t offset = done; done < size && outcome;) {
+        for (; offset >= piece->iov_len; piece++)
+            offset -= piece->iov_len;
+        const size_t left = piece->iov_len - offset;
+        ssize_t written = write(fd, (const char *)piece->iov_base + offset, left);
+        if (written < 0 && errno == EFAULT) {
+            outcome = JTS_APPENDED_WITH_ZEROS;
+            written = write(fd, zeros, JTS_MIN(left, sizeof zeros));
         }
+        if (written < 0 && errno != EINTR)
+            outcome = JTS_APPENDED_NOTHING;
+        offset += (size_t)JTS_MAX(written, 0);
+        done += (size_t)JTS_MAX(written, 0);
     }
-    return true;
+    if (!outcome)
+        append_take_back(fd, done);
+    return outcome;
+}
+
+jts_appended jts_append(jts_append_file file, const struct iovec *pieces, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += pieces[i].iov_len;
+    if (file.limited && !append_has_room(file.fd, size))
+        return JTS_APPENDED_NOTHING;
+    /* libc's wrappers would let the thread be cancelled with the registry's lock held. */
+    const long written = count == 1 ? syscall(SYS_write, file.fd, pieces->iov_base, size)
+                                    : syscall(SYS_writev, file.fd, pieces, count);
+    if (written >= 0 && (size_t)written == size)
+        return JTS_APPENDED_ALL;
+    return append_rest(file.fd, pieces, (size_t)JTS_MAX(written, 0), size);
 }
 
 jts_status jts_append_announce(int fd, const char *path, void **page)

@@ -8,9 +8,20 @@
 
 enum { JTS_APPEND_MOST_PIECES = 1024 };
 
+typedef struct jts_append_file {
+    int fd;
+    bool limited; /* the process had a file size limit when it was opened */
+} jts_append_file;
+
+typedef enum jts_appended {
+    JTS_APPENDED_NOTHING, /* errno says why */
+    JTS_APPENDED_ALL,
+    JTS_APPENDED_WITH_ZEROS /* in place of memory that could not be read */
+} jts_appended;
+
 /* Opens or creates a file, and makes it private. It refuses a link of either kind, and anything but
  * a plain file of the user's own. */
-jts_status jts_append_open(const char *path, int *fd, bool *empty);
+jts_status jts_append_open(const char *path, jts_append_file *file, bool *empty);
 
 /* Removes a plain file that nothing has written since this process began. */
 void jts_append_remove_stale(const char *path);
@@ -21,9 +32,8 @@ jts_status jts_append_claim(const char *directory, const char *name, char **path
 
 bool jts_append_exists(const char *path);
 
-/* Writes all of the pieces, or none: then it returns false and sets errno. Memory that cannot be
- * read is written as zeros. */
-bool jts_append(int fd, const struct iovec *pieces, size_t count);
+/* Writes all of the pieces, or leaves the file as it was. */
+jts_appended jts_append(jts_append_file file, const struct iovec *pieces, size_t count);
 
 /* Maps the file's first page as code, which is how perf learns of it. jts_os_unmap undoes it. */
 jts_status jts_append_announce(int fd, const char *path, void **page);

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "os/append.h"
 #include "os/file.h"
 #include "os/system.h"
 
@@ -60,19 +59,19 @@ static jts_status dump_file_write_header(const jts_dump_file *file)
                 .pid = file->pid,
                 .time_ns = jts_os_now_ns()};
     const struct iovec piece = {&header, sizeof header};
-    return jts_append(file->fd, &piece, 1) ? JTS_OK
-                                           : JTS_FAIL_SYSTEM("cannot write %s", file->path);
+    return jts_append(file->out, &piece, 1) ? JTS_OK
+                                            : JTS_FAIL_SYSTEM("cannot write %s", file->path);
 }
 
 static jts_status dump_file_open(jts_dump_file *file)
 {
     bool empty;
-    JTS_TRY(jts_append_open(file->path, &file->fd, &empty));
+    JTS_TRY(jts_append_open(file->path, &file->out, &empty));
     jts_status status = empty ? dump_file_write_header(file) : JTS_OK;
     if (status == JTS_OK && !file->page)
-        status = jts_append_announce(file->fd, file->path, &file->page);
+        status = jts_append_announce(file->out.fd, file->path, &file->page);
     if (status != JTS_OK)
-        jts_file_close(file->fd);
+        jts_file_close(file->out.fd);
     return status;
 }
 
@@ -98,5 +97,5 @@ jts_status jts_dump_file_acquire(const char *directory, const jts_isa_info *isa,
 void jts_dump_file_release(jts_dump_file *file)
 {
     if (!--file->users)
-        jts_file_close(file->fd);
+        jts_file_close(file->out.fd);
 }

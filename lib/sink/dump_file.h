@@ -3,6 +3,8 @@
 #ifndef JTS_SINK_DUMP_FILE_H
 #define JTS_SINK_DUMP_FILE_H
 
+#include "os/append.h"
+
 #include <jitscope/isa.h>
 
 #include <stdatomic.h>
@@ -14,7 +16,7 @@ typedef struct jts_dump_file {
     const jts_isa_info *isa;
     char *path;
     void *page;
-    int fd; /* open while there are users */
+    jts_append_file out; /* open while there are users */
     atomic_uint users;
     uint64_t users_ever;
     char directory[];

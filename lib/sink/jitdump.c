@@ -2,7 +2,6 @@
  *
  * The kernel copies the code bytes straight from where they run. That saves a copy, and code that
  * the JIT has unmapped without a word causes no fault. */
-#include "os/append.h"
 #include "os/system.h"
 #include "sink/dump_file.h"
 #include "sink/sink.h"
@@ -25,6 +24,9 @@ typedef struct jitdump_sink {
     jts_sink_state state;
     jts_dump_file *file;
     uint64_t first_index;
+    /* Where the kernel last read code, or 0. New code in that page is copied, since a write of one
+     * piece is quicker. */
+    jts_addr readable_page;
 
     /* What the next write holds. Even pieces are parts of `records`, and odd ones are code. */
     uint64_t time_ns;
@@ -153,8 +155,16 @@ static void jitdump_put_load(jitdump_sink *sink, const jts_code_event *event)
     jts_put(&sink->records, fields, sizeof fields);
     jts_put_string(&sink->records, jts_sink_name(code->name));
     jitdump_end_record(sink, start, code->size);
-    jitdump_cut_piece(sink);
-    sink->pieces[sink->piece_count++] = (struct iovec){jts_pointer(code->address), code->size};
+
+    const jts_addr last_page = (code->address + code->size - 1) / JITDUMP_SMALLEST_PAGE;
+    if (!event->more && sink->held_events == 1 && last_page && last_page == sink->readable_page &&
+        last_page == code->address / JITDUMP_SMALLEST_PAGE) {
+        jts_put(&sink->records, jts_pointer(code->address), code->size);
+    } else {
+        jitdump_cut_piece(sink);
+        sink->pieces[sink->piece_count++] = (struct iovec){jts_pointer(code->address), code->size};
+        sink->readable_page = last_page;
+    }
 }
 
 static void jitdump_put_move(jitdump_sink *sink, const jts_code_event *event)
@@ -178,9 +188,12 @@ static void jitdump_flush(jitdump_sink *sink)
             at += sink->pieces[i].iov_len;
         }
         jts_sinks_lock_process();
-        if (!jts_append(sink->file->fd, sink->pieces, sink->piece_count))
+        const jts_appended outcome = jts_append(sink->file->out, sink->pieces, sink->piece_count);
+        if (!outcome)
             jts_sink_lose(&sink->state, sink->held_events, errno);
         jts_sinks_unlock_process();
+        if (outcome != JTS_APPENDED_ALL)
+            sink->readable_page = 0;
     } else {
         jts_sink_lose(&sink->state, sink->held_events, ENOMEM);
         jts_writer_free(&sink->records);
@@ -205,6 +218,8 @@ static void jitdump_put_event(jitdump_sink *sink, const jts_code_event *event)
 static void jitdump_hear(const jts_code_event *event, void *user)
 {
     jitdump_sink *sink = user;
+    if (event->type != JTS_EVENT_ADDED)
+        sink->readable_page = 0;
     /* A load over a C function would hide what perf knows of its library. */
     if ((event->type == JTS_EVENT_ADDED || event->type == JTS_EVENT_MOVED) &&
         event->code->kind != JTS_CODE_CALLBACK)

@@ -14,7 +14,7 @@ enum { PERFMAP_FLUSH_BYTES = 1 << 18 };
 
 typedef struct perfmap_sink {
     jts_sink_state state;
-    int fd;
+    jts_append_file file;
     jts_writer text;
     size_t held_lines;
 } perfmap_sink;
@@ -33,7 +33,7 @@ static jts_status perfmap_open(void *user)
         jts_append_remove_stale(path);
     cleared_for = pid;
     jts_sinks_unlock_process();
-    return jts_append_open(path, &sink->fd, &empty);
+    return jts_append_open(path, &sink->file, &empty);
 }
 
 /* The format has no escapes, so a control character is spelt out. */
@@ -57,7 +57,7 @@ static void perfmap_flush(perfmap_sink *sink)
     if (sink->text.status != JTS_OK) {
         jts_sink_lose(&sink->state, sink->held_lines, ENOMEM);
         jts_writer_free(&sink->text);
-    } else if (!jts_append(sink->fd, &text, 1)) {
+    } else if (!jts_append(sink->file, &text, 1)) {
         jts_sink_lose(&sink->state, sink->held_lines, errno);
     }
     sink->text.size = 0;
@@ -83,7 +83,7 @@ static void perfmap_hear(const jts_code_event *event, void *user)
 static void perfmap_close(void *user)
 {
     perfmap_sink *sink = user;
-    jts_file_close(sink->fd);
+    jts_file_close(sink->file.fd);
     jts_writer_free(&sink->text);
 }
 

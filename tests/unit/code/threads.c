@@ -175,6 +175,7 @@ static void what_a_reader_holds_outlives_its_removal(void **state)
 static size_t memory_in_use(void)
 {
     const struct mallinfo2 heap = mallinfo2();
+    require(!runtime->registry->pool.huge_chunks && !runtime->registry->ranges.nodes.huge_chunks);
     return heap.uordblks + heap.hblkhd;
 }
 
