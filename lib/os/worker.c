@@ -1,0 +1,59 @@
+#include "os/worker.h"
+
+#include "os/system.h"
+
+#include <errno.h>
+#include <time.h>
+
+enum { WORKER_INTERVAL_NS = 20000000, WORKER_SECOND_NS = 1000000000, WORKER_PAUSE_NS = 50000 };
+
+static void *run_worker(void *argument)
+{
+    jts_worker *worker = argument;
+    pthread_setname_np(pthread_self(), "jitscope");
+    for (;;) {
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        until.tv_nsec += WORKER_INTERVAL_NS;
+        until.tv_sec += until.tv_nsec / WORKER_SECOND_NS;
+        until.tv_nsec %= WORKER_SECOND_NS;
+        sem_timedwait(&worker->wake, &until);
+        while (!sem_trywait(&worker->wake))
+            ;
+        if (!atomic_load(&worker->running))
+            return NULL;
+        worker->job(worker->user);
+    }
+}
+
+jts_status jts_worker_start(jts_worker *worker, void (*job)(void *user), void *user)
+{
+    worker->job = job;
+    worker->user = user;
+    sem_init(&worker->wake, 0, 0);
+    atomic_store(&worker->running, true);
+    const jts_status status = jts_os_thread_start(&worker->thread, run_worker, worker);
+    if (status != JTS_OK)
+        atomic_store(&worker->running, false);
+    return status;
+}
+
+void jts_worker_stop(jts_worker *worker)
+{
+    if (!atomic_exchange(&worker->running, false))
+        return;
+    jts_worker_wake(worker);
+    pthread_join(worker->thread, NULL);
+}
+
+void jts_worker_wake(jts_worker *worker)
+{
+    const int saved_errno = errno;
+    sem_post(&worker->wake);
+    errno = saved_errno;
+}
+
+void jts_os_pause(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = WORKER_PAUSE_NS}, NULL);
+}

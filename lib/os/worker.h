@@ -1,0 +1,29 @@
+/* A background thread that does one job at intervals, and whenever it is woken. */
+#ifndef JTS_OS_WORKER_H
+#define JTS_OS_WORKER_H
+
+#include <jitscope/base.h>
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+
+typedef struct jts_worker {
+    void (*job)(void *user);
+    void *user;
+    pthread_t thread;
+    sem_t wake;
+    atomic_bool running;
+} jts_worker;
+
+/* Also in a forked child, for a worker that ran in the parent. */
+jts_status jts_worker_start(jts_worker *worker, void (*job)(void *user), void *user);
+void jts_worker_stop(jts_worker *worker);
+
+/* Signal-safe. */
+void jts_worker_wake(jts_worker *worker);
+
+/* Lets other threads run for a moment. */
+void jts_os_pause(void);
+
+#endif
