@@ -1,4 +1,6 @@
-/* Named CPU profiles of the running process, and what a profile holds. */
+/* Named CPU profiles of the running process, and what a profile holds.
+ *
+ * A listener must not make the jts_profiler_ calls, but for jts_profiler_is_running. */
 #ifndef JITSCOPE_PROFILE_H
 #define JITSCOPE_PROFILE_H
 
