@@ -335,7 +335,9 @@ static void note_damage(const jts_log *log)
         jts_report_note(options, "the log is cut short, so later ticks are missing: the process is "
                                  "still running, was killed, or could not write");
     if (log->extras.totals.lost_ticks || log->extras.totals.lost_code_events)
-        jts_report_note(options, "the sampler lost %" PRIu64 " ticks and %" PRIu64 " code events",
+        jts_report_note(options,
+                        "lost while sampling: %" PRIu64 " of the ticks, %" PRIu64
+                        " of the code events",
                         log->extras.totals.lost_ticks, log->extras.totals.lost_code_events);
     if (options->markers && log->marker_count < 2)
         jts_report_note(options,

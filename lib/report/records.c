@@ -116,7 +116,11 @@ static jts_status find_line_end(jts_input *in, size_t from, size_t limit, size_t
 static jts_span line_between(const jts_input *in, size_t from, size_t end)
 {
     jts_span line = {in->at + from, in->at + end - 1};
-    while (line.end > line.at && line.end[-1] == '\r')
+    const bool may_end_in_space =
+        jts_span_starts(line, "code-creation,RegExp,") || jts_span_starts(line, script_source);
+    while (line.end > line.at &&
+           (line.end[-1] == '\r' ||
+            (!may_end_in_space && (line.end[-1] == ' ' || line.end[-1] == '\t'))))
         line.end--;
     return line;
 }
@@ -213,17 +217,10 @@ static jts_status take_line(jts_records *records)
                : JTS_OK;
 }
 
-static bool is_blank(jts_span line)
-{
-    while (line.at < line.end && (*line.at == ' ' || *line.at == '\t'))
-        line.at++;
-    return line.at == line.end;
-}
-
 jts_status jts_records_next(jts_records *records)
 {
     do
         JTS_TRY(take_line(records));
-    while (!records->ended && !records->too_long && is_blank(records->text));
+    while (!records->ended && !records->too_long && !jts_span_size(records->text));
     return JTS_OK;
 }

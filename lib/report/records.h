@@ -11,7 +11,7 @@ typedef struct jts_records {
     jts_input *in;
     bool wants_scripts; /* or else `script-source` comes without its fields, and is never held */
 
-    /* The current record, without its line end. A CR, LF or NUL follows it. */
+    /* The current record, without trailing white space. That or a NUL follows it. */
     jts_span text;
     uint64_t line;
     bool too_long; /* it was passed over, and `text` is empty */

@@ -25,7 +25,8 @@ enum { SIGNATURE_BYTES = 64 };
 
 static jts_status check_is_log(const jts_input *in)
 {
-    const jts_span head = {in->at, in->at + JTS_MIN(jts_input_left(in), (size_t)SIGNATURE_BYTES)};
+    const char *start = in->at + strspn(in->at, "\xef\xbb\xbf \t\r\n");
+    const jts_span head = {start, start + JTS_MIN(in->end - start, SIGNATURE_BYTES)};
     for (size_t i = 0; i < JTS_COUNT(other_files); i++)
         if (jts_span_starts(head, other_files[i].start))
             return JTS_FAIL(JTS_ERR_FORMAT, "%s is %s, not a tick log or a call trace", in->name,

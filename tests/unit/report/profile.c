@@ -1,0 +1,127 @@
+/* jitscope's own logs, and logs read into profiles. */
+#include "reading.h"
+
+#define SEEDS TEST_SOURCE_DIR "/tests/unit/report/seeds/"
+
+static const char own_log[] =
+    "jitscope-version,1,0.1.0\n"
+    "jitscope-process,4711,x64,5000000\n"
+    "profiler,begin,1000\n"
+    "shared-library,[old],0x10000,0x1ffff,0\n"
+    "shared-library,[host],0x10000,0x2ffff,0\n"
+    "jitscope-code,1,function,optimized,0x7f10,0x0,12,f\\x2Cé\\xe2\\x80\\xa8\\xff,my file.c,later\n"
+    "jitscope-lines,0,12,16,30\n"
+    "jitscope-inlined,16,16,29,13,helper,other.c\n"
+    "code-creation,JS,13,52,0x11000,96,f\\x2Cé\\xe2\\x80\\xa8\\xff my "
+    "file.c:12:1,0x10000000000001,*\n"
+    "jitscope-code,2,later-kind,none,0x0,0x0,0,g,\n"
+    "code-creation,JS,13,52,0x40000,96,g,0x10000000000002,\n"
+    "jitscope-later-record,1\n"
+    "jitscope-thread,4712\n"
+    "tick,0x11010,1000,0,0x0,0,0x40001\n"
+    "jitscope-truncated,too-deep\n"
+    "tick,0x11000,2000,0,0x0,0\n"
+    "jitscope-inner,0x10020\n"
+    "tick,0x10010,3000,0,0x0,0,0x2ffff,0x40001\n"
+    "tick,0x40000,4000,0,0x0,1\n"
+    "jitscope-totals,5000,1,0,20000,cpu,1000\n"
+    "profiler,end\n";
+
+static void our_logs_have_their_own_titles_rate_and_losses(void **state)
+{
+    static const char list[] =
+        "[[\"leaf\",65552,65568],[\"middle\",65568,65600],[\"entry\",196600,196608]]";
+    test_write(test_path("list.json"), list, strlen(list));
+    const reading report = report_of(own_log, .symbols = test_path("list.json"));
+    assert_contains(report.out, "\nRate reached: 250 Hz of CPU time (asked for 1000 Hz); 1 lost, "
+                                "1 truncated (1 too-deep).\n");
+    assert_int_equal(ticks_in(report, "Generated code", "*f,é\\u2028ÿ my file.c:12:1"), 2);
+    assert_int_equal(ticks_in(report, "Native code", "leaf"), 1);
+    assert_int_equal(ticks_in(report, "Native entry points", "entry"), 1);
+    assert_contains(report.out, "leaf\n      1  100.0%    middle\n      1  100.0%      entry\n");
+    assert_null(strstr(report.out, "JavaScript"));
+    assert_null(strstr(report.out, "C++"));
+    assert_string_equal(report.notes,
+                        "lost while sampling: 1 of the ticks, 0 of the code events\n");
+}
+
+static void a_library_replaces_those_that_it_overlaps(void **state)
+{
+    assert_int_equal(ticks_in(report_of(own_log), "Shared libraries", "[host]"), 1);
+}
+
+static void a_log_cut_by_a_kill_is_usable_and_says_so(void **state)
+{
+    const int size = (int)(strstr(own_log, "0x40000,4000") - own_log);
+    const reading report = report_of(test_format("%.*s", size, own_log));
+    assert_contains(report.out, "(3 ticks, 0 unaccounted");
+    assert_contains(report.notes, "later ticks are missing");
+}
+
+static uint32_t find_node(const jts_profile_data *data, const char *name)
+{
+    for (uint32_t i = 0; i < data->node_count; i++)
+        if (!strcmp(data->symbols[data->nodes[i].symbol].name, name))
+            return i;
+    fail_with("no node is named %s", name);
+}
+
+static uint64_t ticks_on_line(const jts_profile_data *data, uint32_t node, uint32_t line)
+{
+    for (size_t i = 0; i < data->line_count; i++)
+        if (data->lines[i].node == node && data->lines[i].line == line)
+            return data->lines[i].self;
+    return 0;
+}
+
+static void our_log_gives_a_profile_with_lines_inlining_and_threads(void **state)
+{
+    jts_profile *profile;
+    assert_ok(jts_report_read(log_file(own_log), NULL, &profile));
+    const jts_profile_data *data = jts_profile_read(profile);
+    assert_int_equal(data->nodes[0].weight.total, 4);
+    assert_int_equal(data->summary.lost, 1);
+    assert_int_equal(data->summary.truncated, 1);
+    assert_int_equal(data->summary.interval_ns, 4000000);
+
+    const uint32_t helper = find_node(data, "helper");
+    const jts_symbol *outer = &data->symbols[data->nodes[data->nodes[helper].parent].symbol];
+    assert_string_equal(outer->file, "my file.c");
+    assert_int_equal(outer->tier, JTS_TIER_OPTIMIZED);
+    assert_int_equal(ticks_on_line(data, helper, 30), 1);
+    assert_int_equal(data->nodes[find_node(data, "(garbage collector)")].weight.self, 1);
+    assert_int_equal(data->samples[0].thread, 4712);
+    assert_int_equal(data->samples[0].time_ns, 6000000);
+    jts_profile_release(profile);
+}
+
+static void a_v8_log_gives_a_profile_with_places_and_lines(void **state)
+{
+    jts_profile *profile;
+    assert_ok(jts_report_read(SEEDS "v8.log", NULL, &profile));
+    const jts_profile_data *data = jts_profile_read(profile);
+    assert_int_equal(data->nodes[0].weight.total, 7);
+    const uint32_t node = find_node(data, "outer");
+    const jts_symbol *outer = &data->symbols[data->nodes[node].symbol];
+    assert_string_equal(outer->file, "/app/a.js");
+    assert_int_equal(outer->line, 4);
+    assert_int_equal(outer->column, 15);
+    assert_int_equal(data->nodes[node].parent, find_node(data, "(anonymous)"));
+    assert_int_equal(ticks_on_line(data, node, 5), 1);
+    assert_int_equal(ticks_on_line(data, node, 6), 2); /* the call that was inlined */
+    assert_int_equal(data->nodes[find_node(data, "Builtin: ArrayMap")].parent,
+                     find_node(data, "leaf"));
+    jts_profile_release(profile);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(our_logs_have_their_own_titles_rate_and_losses),
+        cmocka_unit_test(a_library_replaces_those_that_it_overlaps),
+        cmocka_unit_test(a_log_cut_by_a_kill_is_usable_and_says_so),
+        cmocka_unit_test(our_log_gives_a_profile_with_lines_inlining_and_threads),
+        cmocka_unit_test(a_v8_log_gives_a_profile_with_places_and_lines),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
