@@ -11,6 +11,8 @@ enum { NESTING_GAP_BYTES = 128 };
 void jts_sim_plan(const jts_sim *sim, const jts_signature *signature, jts_plan *plan)
 {
     *plan = (jts_plan){.signature = *signature, .word_bytes = sim->machine.arch->info.word_bytes};
+    for (unsigned i = 0; i < signature->count; i++)
+        plan->args[i].bytes = jts_type_is_wide(signature->args[i]) ? 8 : plan->word_bytes;
     sim->guest->place_args(plan);
 }
 

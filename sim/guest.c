@@ -19,7 +19,7 @@ uc_err jts_sim_write_reg(uc_engine *engine, int reg, uint64_t value)
 void jts_plan_on_stack(jts_plan *plan, unsigned index, unsigned alignment)
 {
     jts_place *place = &plan->args[index];
-    place->bytes = jts_type_is_wide(plan->signature.args[index]) ? 8 : plan->word_bytes;
+
     place->stack_offset = (unsigned)jts_align_up(plan->stack_bytes, alignment);
     plan->stack_bytes = place->stack_offset + place->bytes;
 }

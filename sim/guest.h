@@ -13,7 +13,7 @@ typedef struct jts_place {
     int reg;
     int high_reg;
     unsigned stack_offset; /* from the stack pointer before the call */
-    unsigned bytes;        /* that it takes there */
+    unsigned bytes;        /* that it takes there, or in `reg` */
 } jts_place;
 
 typedef struct jts_plan {

@@ -37,6 +37,7 @@ static void place_arm_args(jts_plan *plan)
             if (core < ARM_CORE_ARGS) {
                 place->reg = UC_ARM_REG_R0 + core++;
                 place->high_reg = wide ? UC_ARM_REG_R0 + core++ : 0;
+                place->bytes = 4;
             }
         }
         if (!place->reg)

@@ -117,6 +117,12 @@ jts_addr jts_sim_host_function(const jts_machine *machine, jts_addr pc)
     return binding ? (uintptr_t)binding->function : 0;
 }
 
+/* A load that is wider than the store before it would stall. */
+static inline uint64_t batch_value(const jts_binding *binding, unsigned index, unsigned bytes)
+{
+    return jts_word_load(jts_address(binding->values[index]), bytes);
+}
+
 /* False, with the guest halted, if the stack is not fit for a call. */
 static bool fetch_args(jts_sim *sim, jts_binding *binding, uint64_t *args)
 {
@@ -124,7 +130,8 @@ static bool fetch_args(jts_sim *sim, jts_binding *binding, uint64_t *args)
     const jts_plan *plan = &binding->plan;
     uc_reg_read_batch(sim->engine, binding->registers, binding->value_pointers,
                       binding->register_count);
-    const jts_addr sp = binding->values[0][0] + (arch->link == JTS_REG_NONE ? plan->word_bytes : 0);
+    const jts_addr sp = batch_value(binding, 0, plan->word_bytes) +
+                        (arch->link == JTS_REG_NONE ? plan->word_bytes : 0);
     if (JTS_UNLIKELY(sp & (arch->stack_alignment - 1))) {
         jts_sim_halt(sim, JTS_FAULT_MISALIGNED_STACK);
         return false;
@@ -136,10 +143,10 @@ static bool fetch_args(jts_sim *sim, jts_binding *binding, uint64_t *args)
     }
     for (unsigned i = 0, next = 1; i < plan->signature.count; i++) {
         const jts_place *place = &plan->args[i];
-        uint64_t bits = place->reg ? binding->values[next++][0]
+        uint64_t bits = place->reg ? batch_value(binding, next++, place->bytes)
                                    : jts_word_load(sp + place->stack_offset, place->bytes);
         if (place->high_reg)
-            bits |= binding->values[next++][0] << 32;
+            bits |= batch_value(binding, next++, 4) << 32;
         args[i] = jts_value_widen(bits, plan->signature.args[i], plan->word_bytes);
     }
     return true;
@@ -148,12 +155,8 @@ static bool fetch_args(jts_sim *sim, jts_binding *binding, uint64_t *args)
 static uint64_t invoke(jts_binding *binding, uint64_t *args)
 {
     const unsigned count = binding->plan.signature.count;
-    if (binding->only_words) {
-        uintptr_t words[JTS_CALL_MAX_WORDS] = {0};
-        for (unsigned i = 0; i < count; i++)
-            words[i] = (uintptr_t)args[i];
-        return jts_call_words(binding->function, words);
-    }
+    if (binding->only_words)
+        return jts_call_words(binding->function, args);
     void *pointers[JTS_SIGNATURE_MAX_ARGS];
     for (unsigned i = 0; i < count; i++)
         pointers[i] = &args[i];
@@ -167,6 +170,8 @@ void jts_sim_call_host(jts_sim *sim)
     const jts_addr trampoline = sim->pc;
     jts_binding *binding = binding_at(sim, trampoline);
     uint64_t args[JTS_SIGNATURE_MAX_ARGS];
+    for (unsigned i = 0; i < JTS_CALL_MAX_WORDS; i++)
+args[i] = 0;
     if (!binding) {
         jts_sim_halt(sim, JTS_FAULT_INSTRUCTION);
         return;

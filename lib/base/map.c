@@ -17,23 +17,30 @@ uint64_t jts_hash_bytes(const void *bytes, size_t size)
     return jts_hash_int(hash ^ word);
 }
 
+void jts_map_move(jts_map *map, jts_map_slot *slots, size_t capacity)
+{
+    const jts_map old = *map;
+    *map = (jts_map){.slots = slots, .count = old.count, .capacity = capacity};
+    for (size_t i = 0; i < old.capacity; i++)
+        if (old.slots[i].value)
+            *jts_map_probe(map, old.slots[i].key) = old.slots[i];
+}
+
 static bool grow_map(jts_map *map)
 {
-    jts_map grown = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
-    grown.slots = calloc(grown.capacity, sizeof *grown.slots);
-    if (!grown.slots)
+    const size_t capacity = map->capacity ? map->capacity * 2 : 16;
+    jts_map_slot *old = map->slots;
+    jts_map_slot *slots = calloc(capacity, sizeof *slots);
+    if (!slots)
         return false;
-    for (size_t i = 0; i < map->capacity; i++)
-        if (map->slots[i].value)
-            *jts_map_probe(&grown, map->slots[i].key) = map->slots[i];
-    free(map->slots);
-    *map = grown;
+    jts_map_move(map, slots, capacity);
+    free(old);
     return true;
 }
 
 bool jts_map_put(jts_map *map, uint64_t key, uint64_t value)
 {
-    if (map->count >= map->capacity / 4 * 3 && !jts_map_get(map, key) && !grow_map(map))
+    if (jts_map_is_full(map) && !jts_map_get(map, key) && !grow_map(map))
         return false;
     jts_map_slot *slot = jts_map_probe(map, key);
     map->count += !slot->value;

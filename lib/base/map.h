@@ -39,6 +39,14 @@ static inline uint64_t jts_map_get(const jts_map *map, uint64_t key)
     return map->count ? jts_map_probe(map, key)->value : 0;
 }
 
+static inline bool jts_map_is_full(const jts_map *map)
+{
+    return map->count >= map->capacity / 4 * 3;
+}
+
+/* Moves the entries into zeroed `slots`. The old ones are the caller's to free. Signal-safe. */
+void jts_map_move(jts_map *map, jts_map_slot *slots, size_t capacity);
+
 /* Adds or replaces. False if memory is out. */
 bool jts_map_put(jts_map *map, uint64_t key, uint64_t value);
 

@@ -51,9 +51,9 @@ static jts_status native_call(jts_machine *machine, jts_addr function, const jts
                               size_t count, jts_addr *result)
 {
     (void)machine;
-    uintptr_t words[JTS_CALL_MAX_WORDS] = {0};
+    uint64_t words[JTS_CALL_MAX_WORDS] = {0};
     for (size_t i = 0; i < count; i++)
-        words[i] = (uintptr_t)args[i];
+        words[i] = args[i];
     *result = jts_call_words((jts_host_function)(uintptr_t)function, words);
     return JTS_OK;
 }

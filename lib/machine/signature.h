@@ -18,12 +18,13 @@ jts_status jts_signature_parse(const char *text, jts_isa isa, jts_signature *sig
 
 /* In each convention here the caller removes the arguments, so a callee may take fewer. */
 static inline uintptr_t jts_call_words(jts_host_function function,
-                                       const uintptr_t words[JTS_CALL_MAX_WORDS])
+                                       const uint64_t words[JTS_CALL_MAX_WORDS])
 {
     typedef uintptr_t takes_words(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t,
                                   uintptr_t, uintptr_t);
-    return ((takes_words *)function)(words[0], words[1], words[2], words[3], words[4], words[5],
-                                     words[6], words[7]);
+    return ((takes_words *)function)((uintptr_t)words[0], (uintptr_t)words[1], (uintptr_t)words[2],
+                                     (uintptr_t)words[3], (uintptr_t)words[4], (uintptr_t)words[5],
+                                     (uintptr_t)words[6], (uintptr_t)words[7]);
 }
 
 #endif

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -61,21 +62,52 @@ static bool write_all(int fd, const void *bytes, size_t size)
     return true;
 }
 
-bool jts_file_write(int fd, const void *bytes, size_t size)
-{
-    /* A write past RLIMIT_FSIZE raises SIGXFSZ, which would end the host. */
+/* Growing a file past RLIMIT_FSIZE raises SIGXFSZ, which would end the host. */
+typedef struct size_guard {
     sigset_t too_big;
     sigset_t before;
-    sigemptyset(&too_big);
-    sigaddset(&too_big, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &too_big, &before);
-    const bool written = write_all(fd, bytes, size);
-    const int cause = errno;
-    if (!written && cause == EFBIG)
-        sigtimedwait(&too_big, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = cause;
-    return written;
+} size_guard;
+
+static void raise_size_guard(size_guard *guard)
+{
+    sigemptyset(&guard->too_big);
+    sigaddset(&guard->too_big, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &guard->too_big, &guard->before);
+}
+
+/* True if `error` is 0; otherwise errno is set to it. */
+static bool lower_size_guard(const size_guard *guard, int error)
+{
+    if (error == EFBIG)
+        sigtimedwait(&guard->too_big, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &guard->before, NULL);
+    if (error)
+        errno = error;
+    return !error;
+}
+
+bool jts_file_write(int fd, const void *bytes, size_t size)
+{
+    size_guard guard;
+    raise_size_guard(&guard);
+    return lower_size_guard(&guard, write_all(fd, bytes, size) ? 0 : errno);
+}
+
+void *jts_file_map_new(int fd, uint64_t offset, size_t size)
+{
+    size_guard guard;
+    raise_size_guard(&guard);
+    int error;
+    do
+        error = posix_fallocate(fd, (off_t)offset, (off_t)size);
+    while (error == EINTR);
+    if (!lower_size_guard(&guard, error))
+        return NULL;
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+    if (memory == MAP_FAILED)
+        return NULL;
+    (void)madvise(memory, size, MADV_POPULATE_WRITE); /* cheaper than a fault for each page */
+    return memory;
 }
 
 bool jts_file_write_record(int fd, const void *bytes, size_t size)

@@ -20,6 +20,10 @@ bool jts_file_write(int fd, const void *bytes, size_t size);
  * process had a file size limit when it last created a file. */
 bool jts_file_write_record(int fd, const void *bytes, size_t size);
 
+/* Takes disk space for a range that nothing has used, and maps it. What is stored there is in the
+ * file even if the process is killed. NULL, with errno set, if it cannot. Signal-safe. */
+void *jts_file_map_new(int fd, uint64_t offset, size_t size);
+
 void jts_file_close(int fd);
 
 /* A later chdir does not change where the result points. The caller frees it. */
