@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "export/output.h"
 #include "report/log.h"
+#include "report/trace.h"
 
 static const struct {
     const char *start;
@@ -42,6 +43,9 @@ static jts_status read_input(jts_input *in, jts_report_format format,
                              const jts_report_options *options, FILE *out, jts_profile **profile)
 {
     JTS_TRY(jts_input_need(in, SIGNATURE_BYTES));
+    if (jts_trace_is(in))
+        return profile ? jts_trace_to_profile(in, options, profile)
+                       : jts_trace_print(in, format, options, out);
     JTS_TRY(check_is_log(in));
     if (format == JTS_REPORT_TRACE_JSON)
         return JTS_FAIL(JTS_ERR_UNSUPPORTED, "%s is a tick log, and trace-json needs a call trace",
