@@ -9,6 +9,7 @@ project(jitscope VERSION ${version} LANGUAGES C
 option(JITSCOPE_REPORT "Build jitscope-report" ${PROJECT_IS_TOP_LEVEL})
 option(JITSCOPE_CHECK "Build jitscope-check" ${PROJECT_IS_TOP_LEVEL})
 option(JITSCOPE_SIM "Build jitscope-sim, and link it (GPL-2.0) into the command and tinyvm" OFF)
+option(JITSCOPE_INSTALL "Build the shared libraries, and add install and package rules" ${PROJECT_IS_TOP_LEVEL})
 option(JITSCOPE_EXAMPLES "Build the examples" OFF)
 option(JITSCOPE_TESTS "Build the tests" OFF)
 option(JITSCOPE_INTEROP "Also build the examples and tests that need other JITs and tools" OFF)
@@ -32,11 +33,14 @@ include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 find_package(Threads REQUIRED)
 
-file(GLOB core_sources CONFIGURE_DEPENDS lib/*/*.c arch/*.c arch/*/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/lib/(report|export|check|elf)/[^/]*$")
+include(cmake/CoreSources.cmake)
 jts_add_library(jitscope SOURCES ${core_sources} LINK Threads::Threads ${CMAKE_DL_LIBS})
-# Signal handlers and emitted code reach thread-local state without calling the loader.
-target_compile_options(jitscope PRIVATE -ftls-model=initial-exec)
+# Signal handlers and hooks must never call the loader, for thread-local state or to bind.
+target_compile_options(jitscope PRIVATE -ftls-model=initial-exec -fno-plt)
+# GDB reads the executable's list of generated code, and another JIT that is loaded must find it too.
+set(gdb_link_options -Wl,--export-dynamic-symbol=__jit_debug_descriptor
+    -Wl,--export-dynamic-symbol=__jit_debug_register_code)
+target_link_options(jitscope INTERFACE ${gdb_link_options})
 
 if(JITSCOPE_REPORT OR JITSCOPE_CHECK OR JITSCOPE_SIM)
     find_package(PkgConfig REQUIRED)
@@ -52,6 +56,9 @@ if(JITSCOPE_REPORT)
     jts_add_folders(lib/export)
     jts_add_folders(lib/elf)
     jts_add_folders(cli)
+endif()
+if(JITSCOPE_INSTALL)
+    include(cmake/Install.cmake)
 endif()
 if(JITSCOPE_EXAMPLES)
     jts_add_folders(examples/*)

@@ -31,8 +31,10 @@ function(jts_add_library name)
     target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
     target_link_libraries(${name} PUBLIC ${arg_LINK})
-    set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
+    set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
         ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+    # The shared twin's version script hides what is internal.
+    target_compile_options(${name} PRIVATE -fno-semantic-interposition)
     jts_private_headers(${name})
     jts_strict_warnings(${name})
 endfunction()

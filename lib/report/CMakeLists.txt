@@ -1,4 +1,4 @@
-pkg_check_modules(report_needs REQUIRED IMPORTED_TARGET libdw libelf jansson zlib)
+pkg_check_modules(report_needs REQUIRED IMPORTED_TARGET GLOBAL libdw libelf jansson zlib)
 find_library(LIBIBERTY iberty REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
