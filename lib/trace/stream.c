@@ -11,6 +11,7 @@
 enum {
     TRACE_EVENT_CHUNK_BYTES = 256 << 10,
     TRACE_CALIBRATION_NS = 200000,
+    TRACE_SPARE_FUNCTIONS = 1024,
     TRACE_NUMBERS_BYTES = 48 /* enough for any record but its texts */
 };
 
@@ -79,15 +80,31 @@ static void unmap_trace_table(const jts_map *table)
     jts_os_unmap(table->slots, table->capacity * sizeof *table->slots);
 }
 
+static void drop_trace_tables(jts_trace_stream *stream)
+{
+    for (unsigned i = 0; i < stream->kept_count; i++)
+        jts_os_unmap(stream->kept[i].bytes, stream->kept[i].capacity);
+    unmap_trace_table(&stream->functions);
+    unmap_trace_table(&stream->counters);
+    stream->kept_count = 0;
+    stream->functions = (jts_map){0};
+    stream->counters = (jts_map){0};
+}
+
+void jts_trace_stream_prune(jts_trace_stream *stream, size_t live_functions)
+{
+    if (stream->functions.count > 2 * live_functions + TRACE_SPARE_FUNCTIONS) {
+        drop_trace_tables(stream);
+        memset(stream->memos, 0, sizeof stream->memos);
+    }
+}
+
 void jts_trace_file_close(jts_trace_file *file)
 {
     for (jts_trace_stream *stream = file->streams, *next; stream; stream = next) {
         next = stream->next;
-        for (unsigned i = 0; i < stream->kept_count; i++)
-            jts_os_unmap(stream->kept[i].bytes, stream->kept[i].capacity);
+        drop_trace_tables(stream);
         jts_os_unmap(stream->chunk.bytes, stream->chunk.capacity);
-        unmap_trace_table(&stream->functions);
-        unmap_trace_table(&stream->counters);
         jts_os_unmap(stream, sizeof *stream);
     }
     jts_os_unmap(file->header, jts_os_page_size());
@@ -120,8 +137,8 @@ bool jts_trace_stream_reserve(jts_trace_stream *stream, size_t size)
         return fail_trace(file, EFBIG);
 
     /* Chunks start small for threads that do little. Those with counters must stay few. */
-    const size_t most =
-        stream->chunk_has_counters ? JTS_TRACE_MAX_CHUNK_BYTES : TRACE_EVENT_CHUNK_BYTES;
+    const size_t most = stream->kept_count > JTS_TRACE_KEPT_CHUNKS / 4 ? JTS_TRACE_MAX_CHUNK_BYTES
+                                                                       : TRACE_EVENT_CHUNK_BYTES;
     const size_t doubled = JTS_MIN(stream->chunk.capacity * 2, most);
     const size_t bytes = (size_t)jts_align_up(JTS_MAX(doubled, sizeof(jts_trace_chunk) + size + 1),
                                               jts_os_page_size());

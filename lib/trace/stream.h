@@ -68,6 +68,9 @@ void jts_trace_file_count_loss(jts_trace_file *file);
 jts_trace_stream *jts_trace_stream_find(jts_trace_file *file, const void *thread_storage,
                                         uint32_t thread);
 
+/* Starts the stream's tables afresh if they hold mostly code that has gone. */
+void jts_trace_stream_prune(jts_trace_stream *stream, size_t live_functions);
+
 /* The stream's number for a function, which it describes on first use. Numbers start at 1. */
 uint32_t jts_trace_stream_function(jts_trace_stream *stream, uint64_t id, const jts_code *code);
 

@@ -21,6 +21,7 @@ typedef struct jts_tracer {
     /* Changes with the code, and no two tracers ever share a value: one comparison tells a thread
      * that its stream is this tracer's, and another that a memo still holds. */
     _Atomic uint64_t generation;
+    atomic_size_t live_functions;
     jts_runtime *runtime;
     pthread_mutex_t lock;
     tracer_mode mode;
@@ -40,9 +41,13 @@ static void renew_generation(jts_tracer *tracer)
                           memory_order_release);
 }
 
-static void forget_calls(const jts_code_event *event, void *tracer)
+static void forget_calls(const jts_code_event *event, void *user)
 {
-    (void)event;
+    jts_tracer *tracer = user;
+    if (event->type == JTS_EVENT_ADDED)
+        tracer->live_functions++;
+    else if (event->type == JTS_EVENT_REMOVED)
+        tracer->live_functions--;
     renew_generation(tracer);
 }
 
@@ -94,7 +99,10 @@ static const jts_call_memo *make_call_memo(jts_tracer *tracer, uintptr_t functio
         tracing_thread.generation = tracing_thread.stream ? memo.generation : 0;
     }
     jts_trace_stream *stream = tracing_thread.stream;
-    if (!stream || !number_function(tracer, function, &memo.number))
+    if (!stream)
+        return NULL;
+    jts_trace_stream_prune(stream, tracer->live_functions);
+    if (!number_function(tracer, function, &memo.number))
         return NULL;
     if (return_address) {
         const jts_addr in_call = (return_address & ~tracer->runtime->arch->mode_bits) - 1;
@@ -210,7 +218,8 @@ static void trace_exit(uintptr_t function, jts_exit_kind kind, void *tracer)
 
 static jts_status open_tracer(jts_tracer *tracer)
 {
-    JTS_TRY(jts_listener_add(tracer->runtime, forget_calls, tracer, false));
+    tracer->live_functions = 0;
+    JTS_TRY(jts_listener_add(tracer->runtime, forget_calls, tracer, true));
     const jts_status status = jts_trace_file_open(&tracer->file, tracer->runtime->directory);
     if (status != JTS_OK)
         (void)jts_listener_remove(tracer->runtime, forget_calls, tracer);

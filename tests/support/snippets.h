@@ -59,9 +59,35 @@ static inline jts_addr snippet_load(jts_machine *machine, snippet versions, size
     return address;
 }
 
+/* p(p): counts its argument, which is not 0, down to nothing and returns three times it. */
+static snippet snippet_spin = {"e3a01000 e2811003 e2500001 1afffffc e1a00001 e12fff1e",
+                               "d2800001 91000c21 f1000400 54ffffc1 aa0103e0 d65f03c0",
+                               "8b 4c 24 04 31 c0 83 c0 03 49 75 fa c3",
+                               "31 c0 83 c0 03 ff cf 75 f9 c3"};
+
 /* p(pp): returns f(x) + 1 for its arguments (x, f). */
 static snippet snippet_call_plus_one = {
     "e92d4010 e12fff31 e2800001 e8bd8010", "a9bf7bfd d63f0020 91000400 a8c17bfd d65f03c0",
     "83 ec 08 ff 74 24 0c ff 54 24 14 83 c4 0c 40 c3", "50 ff d6 59 48 ff c0 c3"};
+
+static inline jts_frame snippet_call_plus_one_frame(void)
+{
+    static const jts_frame_step x86[] = {{3, JTS_FRAME_CFA, JTS_X86_ESP, 12},
+                                         {7, JTS_FRAME_CFA, JTS_X86_ESP, 16},
+                                         {14, JTS_FRAME_CFA, JTS_X86_ESP, 4}};
+    static const jts_frame_step x64[] = {{1, JTS_FRAME_CFA, JTS_X64_RSP, 16},
+                                         {4, JTS_FRAME_CFA, JTS_X64_RSP, 8}};
+    switch (jts_machine_isa(test_machine())) {
+    case JTS_ISA_ARM:
+        return (jts_frame){.prologue = JTS_PROLOGUE_FRAMELESS, .saved = 1 << 4 | 1 << JTS_ARM_LR};
+    case JTS_ISA_ARM64:
+        return (jts_frame){.prologue = JTS_PROLOGUE_FRAMELESS,
+                           .saved = 1 << JTS_ARM64_FP | 1 << JTS_ARM64_LR};
+    case JTS_ISA_X86:
+        return (jts_frame){.steps = x86, .count = JTS_COUNT(x86)};
+    default:
+        return (jts_frame){.steps = x64, .count = JTS_COUNT(x64)};
+    }
+}
 
 #endif
