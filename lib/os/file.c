@@ -6,21 +6,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum { MOST_NUMBERED_FILES = 100000 };
 
-static atomic_bool file_size_is_limited;
-
 jts_status jts_file_create(const char *path, int *fd)
 {
-    struct rlimit limit;
-    file_size_is_limited = getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
     *fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return *fd < 0 ? JTS_FAIL_SYSTEM("cannot create %s", path) : JTS_OK;
 }
@@ -108,13 +102,6 @@ void *jts_file_map_new(int fd, uint64_t offset, size_t size)
         return NULL;
     (void)madvise(memory, size, MADV_POPULATE_WRITE); /* cheaper than a fault for each page */
     return memory;
-}
-
-bool jts_file_write_record(int fd, const void *bytes, size_t size)
-{
-    return atomic_load_explicit(&file_size_is_limited, memory_order_relaxed)
-               ? jts_file_write(fd, bytes, size)
-               : write_all(fd, bytes, size);
 }
 
 void jts_file_close(int fd)

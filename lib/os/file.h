@@ -16,10 +16,6 @@ jts_status jts_file_create_numbered(const char *directory, const char *extension
 /* Writes all of it. False, with errno set, if it cannot. Signal-safe. */
 bool jts_file_write(int fd, const void *bytes, size_t size);
 
-/* The same in one system call, for a write on each event. It guards against SIGXFSZ only if the
- * process had a file size limit when it last created a file. */
-bool jts_file_write_record(int fd, const void *bytes, size_t size);
-
 /* Takes disk space for a range that nothing has used, and maps it. What is stored there is in the
  * file even if the process is killed. NULL, with errno set, if it cannot. Signal-safe. */
 void *jts_file_map_new(int fd, uint64_t offset, size_t size);

@@ -1,1 +1,0 @@
-jts_add_cross_test(soak SOURCES soak.c)
