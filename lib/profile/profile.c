@@ -166,13 +166,30 @@ static int profile_sample_order(const void *left, const void *right)
     return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
-static void profile_sort_samples(jts_profile_sample *samples, size_t count)
+/* Most lists are in order already. */
+static inline void profile_sort(void *items, size_t count, size_t size,
+                                int (*order)(const void *, const void *))
 {
     size_t sorted = 1;
-    while (sorted < count && samples[sorted - 1].time_ns <= samples[sorted].time_ns)
+    while (sorted < count &&
+           order((char *)items + (sorted - 1) * size, (char *)items + sorted * size) <= 0)
         sorted++;
     if (sorted < count)
-        qsort(samples, count, sizeof *samples, profile_sample_order);
+        qsort(items, count, size, order);
+}
+
+/* Returns how many are left. */
+static size_t profile_sum_lines(jts_profile_line *lines, size_t count)
+{
+    profile_sort(lines, count, sizeof *lines, profile_line_order);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept && profile_line_order(&lines[kept - 1], &lines[i]) == 0)
+            lines[kept - 1].self += lines[i].self;
+        else
+            lines[kept++] = lines[i];
+    }
+    return kept;
 }
 
 /* A node adds to its symbol's total unless it lies inside another node of that symbol. */
@@ -208,10 +225,9 @@ jts_status jts_profile_finish(jts_profile *profile)
     }
     profile_weigh_symbols(profile->tree.nodes.items, weights, open_counts);
     free(open_counts);
-    if (profile->lines.count)
-        qsort(profile->lines.items, profile->lines.count, sizeof(jts_profile_line),
-              profile_line_order);
-    profile_sort_samples(profile->samples.items, profile->samples.count);
+    profile->lines.count = profile_sum_lines(profile->lines.items, profile->lines.count);
+    profile_sort(profile->samples.items, profile->samples.count, sizeof(jts_profile_sample),
+                 profile_sample_order);
     profile->data = (jts_profile_data){.summary = profile->data.summary,
                                        .nodes = profile->tree.nodes.items,
                                        .node_count = profile->tree.nodes.count,

@@ -79,10 +79,17 @@ void jts_profile_add_tick(jts_profile *profile, const jts_resolved_tick *tick);
 /* Fills in `data`. Nothing is added afterwards. */
 jts_status jts_profile_finish(jts_profile *profile);
 
-/* jts_profile_view, with stacks cut to JTS_PROFILE_MAX_DEPTH if `shallow`, and not counted among
- * the references that the embedder holds. */
+/* What a view keeps besides its tree. */
+enum {
+    JTS_KEEP_LINES = 1,
+    JTS_KEEP_SAMPLES = 2,
+    JTS_KEEP_SOURCES = 4,
+    JTS_KEEP_DEPTH = 8 /* without it, stacks are cut to JTS_PROFILE_MAX_DEPTH */
+};
+
+/* jts_profile_view, but not counted among the references that the embedder holds. */
 jts_status jts_profile_derive(const jts_profile *profile, const jts_profile_view_options *options,
-                              bool shallow, jts_profile **view);
+                              unsigned keep, jts_profile **view);
 
 /* The one symbol of `merged` that stands for all tiers of `symbol`. `functions` starts empty, and
  * is the caller's to free. */

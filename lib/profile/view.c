@@ -18,7 +18,7 @@ typedef struct view_work {
     const jts_profile_data *from;
     jts_profile *to;
     jts_profile_view_options options;
-    bool shallow;
+    unsigned keep;
     view_place *places;
     uint32_t *symbols;       /* the view's for each of the original's; 0 until it is shown */
     jts_map function_symbol; /* the view's symbol for each function whose tiers are merged */
@@ -67,7 +67,7 @@ static view_place view_place_node(view_work *work, const jts_profile_node *node)
             place.node = jts_profile_special(work->to, 0, JTS_NAME_PROGRAM);
         return place;
     }
-    const bool deep = work->shallow && place.depth == JTS_PROFILE_MAX_DEPTH - 2;
+    const bool deep = !(work->keep & JTS_KEEP_DEPTH) && place.depth == JTS_PROFILE_MAX_DEPTH - 2;
     const bool fits = place.node == place.anchor && !node->first_child;
     const uint32_t parent = deep && !fits
                                 ? jts_profile_special(work->to, place.anchor, "(deeper frames)")
@@ -93,15 +93,22 @@ static void view_copy_nodes(view_work *work)
     }
 }
 
-static void view_copy_details(view_work *work)
+/* Finishing sums those that now fall on one node. */
+static void view_copy_lines(view_work *work)
+{
+    for (size_t i = 0; i < work->from->line_count; i++) {
+        jts_profile_line line = work->from->lines[i];
+        const view_place *place = &work->places[line.node];
+        line.node = place->node;
+        if (place->visible && !JTS_ARRAY_PUSH(&work->to->lines, line))
+            work->to->tree.failed = true;
+    }
+}
+
+static void view_copy_samples(view_work *work)
 {
     const jts_profile_data *from = work->from;
     jts_profile *to = work->to;
-    for (size_t i = 0; i < from->line_count; i++) {
-        const jts_profile_line *line = &from->lines[i];
-        if (work->places[line->node].visible)
-            jts_profile_add_line(to, work->places[line->node].node, line->line, line->self);
-    }
     if (!JTS_ARRAY_RESERVE(&to->samples, from->sample_count)) {
         to->tree.failed = true;
         return;
@@ -119,8 +126,10 @@ static jts_status view_fill(view_work *work)
     work->symbols = calloc(work->from->symbol_count, sizeof *work->symbols);
     if (work->places && work->symbols) {
         view_copy_nodes(work);
-        if (!work->options.bottom_up)
-            view_copy_details(work);
+        if (work->keep & JTS_KEEP_LINES)
+            view_copy_lines(work);
+        if (work->keep & JTS_KEEP_SAMPLES)
+            view_copy_samples(work);
     } else {
         work->to->tree.failed = true;
     }
@@ -156,19 +165,19 @@ static jts_status view_invert(jts_profile *view)
 }
 
 jts_status jts_profile_derive(const jts_profile *profile, const jts_profile_view_options *options,
-                              bool shallow, jts_profile **view)
+                              unsigned keep, jts_profile **view)
 {
     *view = NULL;
     if (profile->bottom_up)
         return JTS_FAIL(JTS_ERR_ARGUMENT, "the profile is a bottom-up view; use its original");
-    view_work work = {.from = &profile->data, .options = *options, .shallow = shallow};
+    view_work work = {.from = &profile->data, .options = *options, .keep = keep};
     jts_profile_summary summary = profile->data.summary;
     JTS_TRY(jts_profile_create(summary.title, summary.unit, &work.to));
     summary.title = work.to->data.summary.title;
     work.to->data.summary = summary;
     work.to->restricted = profile->restricted || options->token != JTS_TOKEN_NONE;
     /* Only the page reads sources, and only at the lines that the view holds. */
-    for (size_t i = 0; !shallow && i < profile->sources.count; i++) {
+    for (size_t i = 0; keep & JTS_KEEP_SOURCES && i < profile->sources.count; i++) {
         const jts_source *source = &profile->sources.items[i];
         jts_profile_add_source(work.to, source->file, source->text, source->size);
     }
@@ -189,7 +198,8 @@ jts_status jts_profile_view(const jts_profile *profile, const jts_profile_view_o
     if (!profile || !view)
         return JTS_FAIL(JTS_ERR_ARGUMENT, "the profile or the place for its view is NULL");
     options = options ? options : &everything;
-    JTS_TRY(jts_profile_derive(profile, options, options->bottom_up, view));
+    const unsigned all = JTS_KEEP_LINES | JTS_KEEP_SAMPLES | JTS_KEEP_SOURCES | JTS_KEEP_DEPTH;
+    JTS_TRY(jts_profile_derive(profile, options, options->bottom_up ? 0 : all, view));
     (*view)->holders = profile->holders;
     if (profile->holders)
         ++*profile->holders;

@@ -58,6 +58,7 @@ static void tiers_are_apart_until_merged_and_recursion_counts_once(void **state)
     assert_int_equal(count_symbols(profile, "fib", &weight), 1);
     assert_int_equal(weight.self, 425);
     assert_int_equal(weight.total, 615);
+    assert_int_equal(line_ticks(profile, 3), 325);
     jts_profile_release(profile);
 }
 
@@ -72,11 +73,14 @@ static void tiers_with_different_names_merge_by_identity(void **state)
         const uint32_t node =
             jts_tree_child(&profile->tree, 0, jts_profile_symbol(profile, &symbols[i]));
         profile->tree.nodes.items[node].weight.self = 1;
+        jts_profile_add_line(profile, node, 9, 1);
     }
     assert_ok(jts_profile_finish(profile));
     profile = view_of(profile, (jts_profile_view_options){.merge_tiers = true});
     assert_int_equal(path_weight(profile, "f").self, 2);
     assert_int_equal(path_weight(profile, "g").self, 1);
+    assert_int_equal(profile->data.line_count, 2);
+    assert_int_equal(profile->data.lines[0].self, 2);
     jts_profile_release(profile);
 }
 
