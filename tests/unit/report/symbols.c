@@ -32,14 +32,14 @@ static void pie_fixed_and_loaded_binaries_resolve_with_no_tools(void **state)
     const char *logs[] = {run(TEST_EMULATOR " '" SUBJECTS "/subject-pie'"),
                           run(TEST_EMULATOR " '" SUBJECTS "/subject-fixed'"), library_log()};
     const char *path = test_format("%s", getenv("PATH"));
-    setenv("PATH", "/nowhere", 1);
     for (size_t i = 0; i < sizeof logs / sizeof *logs; i++) {
+        setenv("PATH", "/nowhere", 1);
         const reading report = report_of(logs[i]);
+        setenv("PATH", path, 1);
         assert_named(report, 1);
         assert_int_equal(ticks_in(report, "C++", "main"), 1);
         assert_string_equal(report.notes, "");
     }
-    setenv("PATH", path, 1);
 }
 
 static void a_stripped_function_goes_to_its_module_and_not_its_neighbour(void **state)
