@@ -236,7 +236,7 @@ static bool parse_plain_flag(flag_parser *parser)
             *flags[i].text = *value ? value : NULL;
         } else if (flags[i].is_on) {
             *flags[i].is_on = flag_switch(parser);
-        } else {
+        } else if (flags[i].is_off) {
             *flags[i].is_off = !flag_switch(parser);
         }
         return true;

@@ -72,10 +72,11 @@ static jts_status visit_symbols(jts_log *log, const jts_mapping *mapping, jts_ad
 
 static jts_status put_symbol(json_report *report, const jts_native_symbol *symbol, jts_addr base)
 {
-    return put_item(report, "[",
-                    json_pack("[sII]", symbol_name(report, symbol),
-                              (json_int_t)(base + symbol->start),
-                              (json_int_t)(base + symbol->end)));
+    const jts_addr start = base + symbol->start;
+    const jts_addr end = base + symbol->end;
+    return put_item(
+        report, "[",
+        json_pack("[sII]", symbol_name(report, symbol), (json_int_t)start, (json_int_t)end));
 }
 
 static jts_status print_symbols(jts_log *log, json_report *report)
