@@ -117,7 +117,7 @@ static void put_texts(jts_export *job, const hot_line *line, const hot_line *las
     }
 }
 
-static const jts_source *given_source(const jts_profile *profile, const char *file)
+static const jts_source_text *given_source(const jts_profile *profile, const char *file)
 {
     for (size_t i = profile->sources.count; i--;)
         if (strcmp(profile->sources.items[i].file, file) == 0)
@@ -133,7 +133,7 @@ static void put_file(jts_export *job, const hot_line *first, const hot_line *las
         jts_put_format(&job->out, "%s[%u,%u,%llu]", line == first ? ",\"ticks\":[" : ",",
                        line->line, line->symbol, (unsigned long long)line->self);
     jts_put_text(&job->out, "],\"text\":[");
-    const jts_source *given = given_source(job->original, first->file);
+    const jts_source_text *given = given_source(job->original, first->file);
     size_t size = given ? given->size : 0;
     char *read = given ? NULL : read_source(first->file, &size, budget);
     if (given || read)

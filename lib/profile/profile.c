@@ -142,7 +142,7 @@ void jts_profile_add_sample(jts_profile *profile, jts_profile_sample sample)
 
 void jts_profile_add_source(jts_profile *profile, const char *file, const char *text, size_t size)
 {
-    jts_source source = {.size = size};
+    jts_source_text source = {.size = size};
     source.file = profile_copy_pair(file, text, size, &source.text);
     if (!source.file || !JTS_ARRAY_PUSH(&profile->sources, source)) {
         free(source.file);

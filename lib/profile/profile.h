@@ -15,11 +15,11 @@
 #define JTS_NAME_PROGRAM "(program)"
 
 /* Text that came with a log, which the page shows in place of the file of that name. */
-typedef struct jts_source {
+typedef struct jts_source_text {
     char *file;
     char *text;
     size_t size;
-} jts_source;
+} jts_source_text;
 
 struct jts_profile {
     /* The feeder fills in data.summary, but for its title and unit. Finishing sets the rest. */
@@ -29,7 +29,7 @@ struct jts_profile {
     JTS_ARRAY(jts_symbol) symbols;
     JTS_ARRAY(jts_profile_line) lines;
     JTS_ARRAY(jts_profile_sample) samples;
-    JTS_ARRAY(jts_source) sources;
+    JTS_ARRAY(jts_source_text) sources;
     jts_map symbol_index;
     jts_map line_index;
     uint64_t serial; /* unique in the process */

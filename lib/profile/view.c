@@ -178,7 +178,7 @@ jts_status jts_profile_derive(const jts_profile *profile, const jts_profile_view
     work.to->restricted = profile->restricted || options->token != JTS_TOKEN_NONE;
     /* Only the page reads sources, and only at the lines that the view holds. */
     for (size_t i = 0; keep & JTS_KEEP_SOURCES && i < profile->sources.count; i++) {
-        const jts_source *source = &profile->sources.items[i];
+        const jts_source_text *source = &profile->sources.items[i];
         jts_profile_add_source(work.to, source->file, source->text, source->size);
     }
     jts_status status = view_fill(&work);

@@ -20,6 +20,7 @@ static void export_all(jts_profile *profile, const char *stem)
 
 static int write_exports(void **state)
 {
+    (void)state;
     export_all(mixed_profile(), "mixed");
     export_all(traced_profile(), "traced");
     export_all(deep_profile(5000), "deep");
@@ -41,6 +42,7 @@ static const char *pprof_top(const char *arguments)
 
 static void pprof_finds_the_same_ticks_lines_and_calls(void **state)
 {
+    (void)state;
     if (test_run("command -v go").status != 0)
         skip_because("Go, which ships Google's pprof, is not installed");
     const char *top = pprof_top("-sample_index=samples mixed.pprof");
@@ -61,6 +63,7 @@ static void pprof_finds_the_same_ticks_lines_and_calls(void **state)
 
 static void a_browser_reads_the_page_and_the_files(void **state)
 {
+    (void)state;
     if (!getenv("JITSCOPE_TOOLS") || test_run("command -v chromium").status != 0)
         skip_because("it needs Chromium, and JITSCOPE_TOOLS for node, Playwright and speedscope");
     const test_result result =

@@ -53,6 +53,7 @@ static void change_at_random(jts_code_map *map, owner *owners, uint64_t *seed, u
 
 static void agrees_with_a_plain_model_through_random_changes(void **state)
 {
+    (void)state;
     owner *owners = calloc(SPACE + LONGEST + 1, sizeof *owners);
     require(owners);
     jts_code_map map = {0};
@@ -70,6 +71,7 @@ static void agrees_with_a_plain_model_through_random_changes(void **state)
 
 static void code_may_end_at_the_last_address_but_not_move_past_it(void **state)
 {
+    (void)state;
     jts_code_map map = {0};
     const jts_code code = {.name = "top", .address = UINT64_MAX - 15, .size = 16};
     const jts_code_entry *entry = jts_code_map_add(&map, &code);
@@ -91,6 +93,7 @@ static uint64_t add_tier(jts_code_map *map, jts_addr address, jts_addr function)
 
 static void an_identity_follows_its_moves_and_ends_with_its_code(void **state)
 {
+    (void)state;
     jts_code_map map = {0};
     const uint64_t first = add_tier(&map, 0x10, 0x500);
     jts_code_map_move_function(&map, 0x500, 0x600);
@@ -103,6 +106,7 @@ static void an_identity_follows_its_moves_and_ends_with_its_code(void **state)
 
 static void finds_the_innermost_of_nested_inlined_ranges(void **state)
 {
+    (void)state;
     const jts_inlined ranges[] = {{.offset = 40, .size = 10, .name = "d"},
                                   {.offset = 10, .size = 20, .name = "a"},
                                   {.offset = 10, .size = 5, .name = "b"},

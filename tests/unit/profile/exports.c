@@ -27,6 +27,7 @@ static const char *exported(const jts_profile *profile, jts_export_format format
 
 static void folded_has_one_intact_line_for_each_stack(void **state)
 {
+    (void)state;
     jts_profile *profile = mixed_profile();
     assert_string_equal(exported(profile, JTS_EXPORT_FOLDED, NULL),
                         "main;fib 100\n"
@@ -53,6 +54,7 @@ static void folded_has_one_intact_line_for_each_stack(void **state)
 
 static void functions_that_share_a_name_or_lack_one_stay_apart(void **state)
 {
+    (void)state;
     const jts_symbol symbols[] = {{.name = "run", .file = "a.js", .line = 1},
                                   {.name = "run", .file = "b.js", .line = 2, .column = 3},
                                   {.name = "", .file = "c.js", .line = 4},
@@ -71,6 +73,7 @@ static void functions_that_share_a_name_or_lack_one_stay_apart(void **state)
 
 static void no_export_holds_a_byte_of_another_origin(void **state)
 {
+    (void)state;
     jts_profile *whole = mixed_profile();
     jts_profile *ours;
     jts_profile *theirs;
@@ -90,6 +93,7 @@ static void no_export_holds_a_byte_of_another_origin(void **state)
 
 static void empty_deep_and_traced_profiles_export_in_every_format(void **state)
 {
+    (void)state;
     jts_profile *profiles[] = {wide_profile(0), deep_profile(100000), traced_profile()};
     const size_t samples[] = {0, 100001, 10000};
     for (size_t i = 0; i < 3; i++) {
@@ -111,6 +115,7 @@ static void empty_deep_and_traced_profiles_export_in_every_format(void **state)
 
 static void the_page_takes_sources_from_the_log_or_a_regular_file(void **state)
 {
+    (void)state;
     jts_profile *profile = mixed_profile();
     assert_contains(exported(profile, JTS_EXPORT_HTML, NULL), "[1,\"function fib(n) {\"]");
     assert_contains(exported(profile, JTS_EXPORT_HTML, NULL), "[8,\"  return a + b; }\"]");
@@ -125,6 +130,7 @@ static void the_page_takes_sources_from_the_log_or_a_regular_file(void **state)
 
 static void a_failed_write_leaves_the_old_file_and_no_other(void **state)
 {
+    (void)state;
     jts_profile *profile = mixed_profile();
     require(mkdir(test_path("small"), 0700) == 0);
     test_write(test_path("small/old"), "old", 3);
@@ -150,6 +156,7 @@ static void a_failed_write_leaves_the_old_file_and_no_other(void **state)
 
 static void links_permissions_and_pipes_are_kept(void **state)
 {
+    (void)state;
     jts_profile *profile = traced_profile();
     require(test_run("ln -s target link").status == 0);
     assert_ok(jts_profile_export(profile, JTS_EXPORT_HTML, test_path("link"), NULL));
@@ -174,6 +181,7 @@ static void links_permissions_and_pipes_are_kept(void **state)
 
 static void bad_arguments_are_errors(void **state)
 {
+    (void)state;
     jts_export_format format;
     assert_ok(jts_export_format_parse("pprof", &format));
     assert_int_equal(format, JTS_EXPORT_PPROF);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { CODE_SIZE = 0x40, CODE_A = 0x1000, CODE_B = 0x2000 };
@@ -62,6 +63,7 @@ static void finish(jts_runtime *runtime, jts_profile *profile)
 
 static void overlapping_profiles_hold_only_their_own_ticks(void **state)
 {
+    (void)state;
     jts_thread *thread;
     jts_runtime *runtime = manual_runtime(&thread);
     tick_at(thread, CODE_A, 1);
@@ -92,6 +94,7 @@ static void overlapping_profiles_hold_only_their_own_ticks(void **state)
 
 static void finished_profiles_are_listed_and_outlive_their_deletion(void **state)
 {
+    (void)state;
     jts_thread *thread;
     jts_runtime *runtime = manual_runtime(&thread);
     for (int ticks = 1; ticks <= 3; ticks++) {
@@ -126,6 +129,7 @@ static void finished_profiles_are_listed_and_outlive_their_deletion(void **state
 
 static void a_fetch_with_a_token_hides_other_origins(void **state)
 {
+    (void)state;
     jts_thread *thread;
     jts_runtime *runtime = manual_runtime(&thread);
     const jts_code code = {.name = "secret", .address = CODE_B, .size = 1, .token = TOKEN_THEIRS};
@@ -150,6 +154,7 @@ __attribute__((noinline)) static void unexported_function(jts_thread *thread)
 
 static void states_callbacks_and_native_functions_get_their_names(void **state)
 {
+    (void)state;
     jts_thread *thread;
     jts_runtime *runtime = manual_runtime(&thread);
     const jts_code callback = {
@@ -171,8 +176,29 @@ static void states_callbacks_and_native_functions_get_their_names(void **state)
     finish(runtime, profile);
 }
 
+__attribute__((noinline)) static void spin_for_a_tenth_of_a_second(void)
+{
+    for (const clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
+        for (volatile int i = 0; i < 100000; i++)
+            continue;
+}
+
+static void timed_ticks_add_up_to_the_time_used(void **state)
+{
+    (void)state;
+    jts_runtime *runtime = test_runtime(NULL);
+    assert_ok(jts_profiler_start(runtime, "", NULL));
+    spin_for_a_tenth_of_a_second();
+    jts_profile *profile = stop(runtime, "");
+    const uint64_t ticks = profile->data.nodes[0].weight.total;
+    assert_in_range(ticks * profile->data.summary.interval_ns / 1000000, 40, 250);
+    require(path_weight(profile, "spin_for_a_tenth_of_a_second").total > 0);
+    finish(runtime, profile);
+}
+
 static void the_log_and_a_profile_see_the_same_ticks(void **state)
 {
+    (void)state;
     jts_thread *thread;
     jts_runtime *runtime = manual_runtime(&thread);
     assert_ok(jts_profiler_start(runtime, "", NULL));
@@ -223,6 +249,7 @@ static void *compile_and_run(void *user)
 
 static void each_tick_goes_to_the_owner_at_that_moment_on_eight_threads(void **state)
 {
+    (void)state;
     jts_runtime *runtime = manual_runtime(NULL);
     assert_ok(jts_profiler_start(runtime, "", NULL));
     worker workers[WORKERS];
@@ -254,6 +281,7 @@ __attribute__((noinline)) static void recurse_then_tick(jts_thread *thread, jts_
 
 static void lost_and_truncated_samples_are_counted_in_their_own_profile(void **state)
 {
+    (void)state;
     enum { FLOOD = 20000 };
     jts_thread *thread;
     jts_runtime *runtime = manual_runtime(&thread);
@@ -306,6 +334,7 @@ static void cycle(jts_runtime *runtime, jts_thread *thread, int count)
 
 static void a_thousand_cycles_leak_no_memory_thread_timer_or_descriptor(void **state)
 {
+    (void)state;
     enum { HEAP_SLACK = 16000, MAPPING_SLACK = 50 }; /* far less than one of either a cycle */
     jts_thread *thread;
     jts_runtime *runtime = manual_runtime(&thread);
@@ -328,9 +357,12 @@ static void a_thousand_cycles_leak_no_memory_thread_timer_or_descriptor(void **s
 
 static void a_forked_child_can_finish_the_running_profile(void **state)
 {
+    (void)state;
 #ifdef __SANITIZE_THREAD__
     skip_because("ThreadSanitizer allows no new thread in the child of a threaded process");
 #endif
+    if (test_is_under_qemu())
+        skip_because("qemu-user 7.2 aborts on a new thread in the child of a threaded process");
     jts_thread *thread;
     jts_runtime *runtime = manual_runtime(&thread);
     assert_ok(jts_profiler_start(runtime, "", NULL));
@@ -355,6 +387,7 @@ int main(void)
         cmocka_unit_test(finished_profiles_are_listed_and_outlive_their_deletion),
         cmocka_unit_test(a_fetch_with_a_token_hides_other_origins),
         cmocka_unit_test(states_callbacks_and_native_functions_get_their_names),
+        cmocka_unit_test(timed_ticks_add_up_to_the_time_used),
         cmocka_unit_test(the_log_and_a_profile_see_the_same_ticks),
         cmocka_unit_test(each_tick_goes_to_the_owner_at_that_moment_on_eight_threads),
         cmocka_unit_test(lost_and_truncated_samples_are_counted_in_their_own_profile),

@@ -34,6 +34,7 @@ static bool disarm(void)
 
 static void an_export_is_whole_or_absent(void **state)
 {
+    (void)state;
     json_set_alloc_funcs(malloc, free);
     jts_profile *profile = mixed_profile();
     /* Without memory for a source file the page rightly goes on without its text. */
@@ -60,6 +61,7 @@ static void an_export_is_whole_or_absent(void **state)
 
 static void a_view_is_whole_or_absent(void **state)
 {
+    (void)state;
     const jts_profile_view_options options = {TOKEN_OURS, .merge_tiers = true, .bottom_up = true};
     jts_profile *profile = mixed_profile();
     jts_profile *view = NULL;
@@ -75,6 +77,7 @@ static void a_view_is_whole_or_absent(void **state)
 
 static void the_profiler_recovers_from_a_failed_start_or_stop(void **state)
 {
+    (void)state;
     jts_runtime *runtime = test_runtime(NULL);
     jts_thread *thread;
     assert_ok(jts_thread_attach(runtime, &thread));

@@ -34,6 +34,7 @@ static uint64_t line_ticks(const jts_profile *profile, uint32_t line)
 
 static void ticks_go_to_paths_lines_inlined_frames_and_states(void **state)
 {
+    (void)state;
     jts_profile *profile = mixed_profile();
     assert_int_equal(profile->data.nodes[0].weight.total, MIXED_TICKS);
     assert_int_equal(profile->data.sample_count, MIXED_TICKS);
@@ -51,6 +52,7 @@ static void ticks_go_to_paths_lines_inlined_frames_and_states(void **state)
 
 static void tiers_are_apart_until_merged_and_recursion_counts_once(void **state)
 {
+    (void)state;
     jts_profile *profile = mixed_profile();
     jts_weight weight = {0};
     assert_int_equal(count_symbols(profile, "fib", &weight), 2);
@@ -64,6 +66,7 @@ static void tiers_are_apart_until_merged_and_recursion_counts_once(void **state)
 
 static void tiers_with_different_names_merge_by_identity(void **state)
 {
+    (void)state;
     jts_profile *profile;
     assert_ok(jts_profile_create("", JTS_UNIT_TICKS, &profile));
     const jts_symbol symbols[] = {{.name = "f", .function = 1},
@@ -86,6 +89,7 @@ static void tiers_with_different_names_merge_by_identity(void **state)
 
 static void bottom_up_lists_what_ran_and_then_its_callers(void **state)
 {
+    (void)state;
     jts_profile *profile = view_of(
         mixed_profile(), (jts_profile_view_options){.merge_tiers = true, .bottom_up = true});
     assert_int_equal(path_weight(profile, "^fib").total, 425);
@@ -99,6 +103,7 @@ static void bottom_up_lists_what_ran_and_then_its_callers(void **state)
 
 static void another_origins_ticks_go_to_the_nearest_visible_caller(void **state)
 {
+    (void)state;
     jts_profile *profile =
         view_of(mixed_profile(), (jts_profile_view_options){.token = TOKEN_OURS});
     jts_weight weight;
@@ -122,6 +127,7 @@ static void another_origins_ticks_go_to_the_nearest_visible_caller(void **state)
 
 static void very_deep_recursion_keeps_its_totals_bottom_up(void **state)
 {
+    (void)state;
     jts_profile *profile =
         view_of(deep_profile(100000), (jts_profile_view_options){.bottom_up = true});
     assert_int_equal(path_weight(profile, "^bottom;(deeper frames);down").total, 1);
@@ -132,6 +138,7 @@ static void very_deep_recursion_keeps_its_totals_bottom_up(void **state)
 
 static void every_node_sums_its_children_which_come_heaviest_first(void **state)
 {
+    (void)state;
     jts_profile *profile =
         view_of(wide_profile(2000), (jts_profile_view_options){.bottom_up = true});
     const jts_profile_node *nodes = profile->data.nodes;
