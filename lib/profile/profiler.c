@@ -107,7 +107,7 @@ static jts_status profiler_stop(jts_runtime *runtime, const char *title, jts_tok
                                 jts_profile **given)
 {
     jts_profiler *profiler = runtime->profiler;
-    jts_recording *recording = jts_recorder_find(&profiler->recorder, title);
+    jts_running_profile *recording = jts_recorder_find(&profiler->recorder, title);
     if (!recording)
         return JTS_FAIL(JTS_ERR_NOT_FOUND, "no profile named '%s' is running", title);
     jts_profile *profile = jts_recorder_stop(&profiler->recorder, runtime, recording);

@@ -55,7 +55,7 @@ static void recorder_on_tick(const jts_tick *tick, void *user)
     for (size_t i = 0; i < resolved.depth; i++)
         frames[i] =
             (jts_resolved_frame){recorder_resolve(recorder, tick->frames[i]), tick->frames[i]};
-    for (jts_recording *recording = recorder->running; recording; recording = recording->next)
+    for (jts_running_profile *recording = recorder->running; recording; recording = recording->next)
         if (tick->time_ns >= recording->profile->data.summary.start_ns)
             jts_profile_add_tick(recording->profile, &resolved);
 }
@@ -71,13 +71,13 @@ static const jts_subscriber recorder_subscriber = {recorder_on_code, recorder_on
 
 typedef struct recorder_change {
     jts_recorder *recorder;
-    jts_recording *recording;
+    jts_running_profile *recording;
 } recorder_change;
 
 static void recorder_link(void *user)
 {
     const recorder_change *change = user;
-    jts_recording *recording = change->recording;
+    jts_running_profile *recording = change->recording;
     struct timespec now = {0};
     (void)timespec_get(&now, TIME_UTC);
     jts_profile_summary *summary = &recording->profile->data.summary;
@@ -107,8 +107,8 @@ static uint64_t recorder_growth(uint64_t before, uint64_t after)
 static void recorder_unlink(void *user)
 {
     const recorder_change *change = user;
-    const jts_recording *recording = change->recording;
-    jts_recording **link = &change->recorder->running;
+    const jts_running_profile *recording = change->recording;
+    jts_running_profile **link = &change->recorder->running;
     while (*link != recording)
         link = &(*link)->next;
     *link = recording->next;
@@ -136,7 +136,7 @@ static void recorder_reset(jts_recorder *recorder)
 
 jts_status jts_recorder_start(jts_recorder *recorder, jts_runtime *runtime, jts_profile *profile)
 {
-    recorder_change change = {recorder, calloc(1, sizeof(jts_recording))};
+    recorder_change change = {recorder, calloc(1, sizeof(jts_running_profile))};
     if (!change.recording) {
         jts_profile_drop(profile);
         return JTS_FAIL_MEMORY();
@@ -156,16 +156,16 @@ jts_status jts_recorder_start(jts_recorder *recorder, jts_runtime *runtime, jts_
     return status;
 }
 
-jts_recording *jts_recorder_find(const jts_recorder *recorder, const char *title)
+jts_running_profile *jts_recorder_find(const jts_recorder *recorder, const char *title)
 {
-    jts_recording *recording = recorder->running;
+    jts_running_profile *recording = recorder->running;
     while (recording && strcmp(recording->profile->data.summary.title, title) != 0)
         recording = recording->next;
     return recording;
 }
 
 jts_profile *jts_recorder_stop(jts_recorder *recorder, jts_runtime *runtime,
-                               jts_recording *recording)
+                               jts_running_profile *recording)
 {
     recorder_change change = {recorder, recording};
     if (recorder->running->next) {

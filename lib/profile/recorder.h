@@ -6,14 +6,14 @@
 #include "profile/native_names.h"
 #include "profile/profile.h"
 
-typedef struct jts_recording {
+typedef struct jts_running_profile {
     jts_profile *profile;
     jts_stream_totals before;
-    struct jts_recording *next;
-} jts_recording;
+    struct jts_running_profile *next;
+} jts_running_profile;
 
 typedef struct jts_recorder {
-    jts_recording *running; /* changes only while nothing is delivered */
+    jts_running_profile *running; /* changes only while nothing is delivered */
     jts_code_map code;
     jts_native_names natives;
     jts_stream_totals totals;
@@ -24,10 +24,10 @@ typedef struct jts_recorder {
 jts_status jts_recorder_start(jts_recorder *recorder, jts_runtime *runtime, jts_profile *profile);
 
 /* NULL if no running profile has the title. */
-jts_recording *jts_recorder_find(const jts_recorder *recorder, const char *title);
+jts_running_profile *jts_recorder_find(const jts_recorder *recorder, const char *title);
 
 /* Frees the recording, and gives back its profile, which is yet to be finished. */
 jts_profile *jts_recorder_stop(jts_recorder *recorder, jts_runtime *runtime,
-                               jts_recording *recording);
+                               jts_running_profile *recording);
 
 #endif
