@@ -73,9 +73,9 @@ function wholeReportsAreEqual(lines) {
 // Each sized function that nm places a tick in, in the binary that holds V8, has those ticks.
 /** @param {string[]} lines */
 function nativeRowsAgreeWithNm(lines) {
-  const builtin = Number(lines.find((line) => line.startsWith('code-creation,Builtin')).split(',')[4]);
-  const [, path, start] = lines.filter(isLibrary).map((line) => line.split(','))
-    .find((library) => builtin >= Number(library[2]) && builtin < Number(library[3]));
+  const size = (/** @type {string[]} */ library) => Number(library[3]) - Number(library[2]);
+  const [, path, start] = lines.filter((line) => isLibrary(line) && /\/(lib)?node[^/]*$/.test(line))
+    .map((line) => line.split(',')).sort((a, b) => size(b) - size(a))[0];
   const [, offset, address] = /LOAD +(\S+) +(\S+).* R E /.exec(run('readelf', ['-lW', path]));
   const base = Number(start) + Number(offset) - Number(address);
   const listing = run('nm', ['-S', '-p', path]) || run('nm', ['-S', '-p', '-D', path]);
