@@ -57,6 +57,8 @@ static bool same_position(const jts_symbol *a, const jts_symbol *b)
 static bool note_name(naming *names, size_t index)
 {
     const jts_symbol *symbol = &names->symbols[index];
+    if (symbol->kind == JTS_SYMBOL_NATIVE)
+        return true;
     const uint64_t key = name_key(symbol);
     const uint64_t first = jts_map_get(&names->first_of_name, key);
     if (first == SHARED_NAME || (first && same_position(symbol, &names->symbols[first - 1])))
@@ -64,12 +66,21 @@ static bool note_name(naming *names, size_t index)
     return jts_map_put(&names->first_of_name, key, first ? SHARED_NAME : index + 1);
 }
 
+/* Where a native function and a generated one are both "main", the native one gives way. */
+static bool needs_position(const naming *names, const jts_symbol *symbol)
+{
+    const uint64_t first = jts_map_get(&names->first_of_name, name_key(symbol));
+    return !symbol->name[0] || first == SHARED_NAME || (first && symbol->kind == JTS_SYMBOL_NATIVE);
+}
+
 static void put_position(jts_writer *out, const jts_symbol *symbol)
 {
     if (!symbol->file[0] && !symbol->line)
         return;
     jts_put_text(out, " ");
-    jts_put_utf8(out, symbol->file, strlen(symbol->file));
+    const char *slash = symbol->kind == JTS_SYMBOL_NATIVE ? strrchr(symbol->file, '/') : NULL;
+    const char *file = slash ? slash + 1 : symbol->file;
+    jts_put_utf8(out, file, strlen(file));
     if (symbol->line)
         jts_put_format(out, symbol->column ? ":%u:%u" : ":%u", symbol->line, symbol->column);
 }
@@ -86,8 +97,7 @@ static void put_name(jts_writer *out, size_t index, void *user)
     free(demangled);
     if (names->distinct && !symbol->name[0])
         jts_put_text(out, "(anonymous)");
-    if (names->distinct &&
-        (!symbol->name[0] || jts_map_get(&names->first_of_name, name_key(symbol)) == SHARED_NAME))
+    if (names->distinct && needs_position(names, symbol))
         put_position(out, symbol);
     if (symbol->tier || symbol->inlined)
         jts_put_format(out, " [%s]", jts_symbol_category(symbol));

@@ -55,19 +55,22 @@ static void folded_has_one_intact_line_for_each_stack(void **state)
 static void functions_that_share_a_name_or_lack_one_stay_apart(void **state)
 {
     (void)state;
-    const jts_symbol symbols[] = {{.name = "run", .file = "a.js", .line = 1},
+    const jts_symbol symbols[] = {{.name = "main", .file = "/bin/vm", .kind = JTS_SYMBOL_NATIVE},
+                                  {.name = "main", .file = "a.js"},
+                                  {.name = "run", .file = "a.js", .line = 1},
                                   {.name = "run", .file = "b.js", .line = 2, .column = 3},
                                   {.name = "", .file = "c.js", .line = 4},
                                   {.name = "_ZN2vm4stepEi", .kind = JTS_SYMBOL_NATIVE}};
     jts_profile *profile;
     assert_ok(jts_profile_create("", JTS_UNIT_TICKS, &profile));
     uint32_t node = 0;
-    for (size_t i = 0; i < 4; i++)
+    for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++)
         node = jts_tree_child(&profile->tree, node, jts_profile_symbol(profile, &symbols[i]));
     profile->tree.nodes.items[node].weight.self = 1;
     assert_ok(jts_profile_finish(profile));
-    assert_string_equal(exported(profile, JTS_EXPORT_FOLDED, NULL),
-                        "run a.js:1;run b.js:2:3;(anonymous) c.js:4;vm::step(int) 1\n");
+    assert_string_equal(
+        exported(profile, JTS_EXPORT_FOLDED, NULL),
+        "main vm;main;run a.js:1;run b.js:2:3;(anonymous) c.js:4;vm::step(int) 1\n");
     jts_profile_release(profile);
 }
 
