@@ -4,7 +4,6 @@
 
 #include <limits.h>
 #include <link.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 
@@ -91,6 +90,6 @@ jts_status jts_os_modules_each(jts_os_module_visitor visit, void *user)
 
 bool jts_os_is_first_frame(jts_addr pc)
 {
-    enum { ENTRY_BYTES = 48, CLONE_BYTES = 112 };
-    return pc - getauxval(AT_ENTRY) < ENTRY_BYTES || pc - (uintptr_t)clone < CLONE_BYTES;
+    enum { ENTRY_BYTES = 48 };
+    return pc - getauxval(AT_ENTRY) < ENTRY_BYTES;
 }

@@ -31,7 +31,7 @@ uint64_t jts_os_modules_version(void);
 typedef jts_status (*jts_os_module_visitor)(const jts_os_module *module, void *user);
 jts_status jts_os_modules_each(jts_os_module_visitor visit, void *user);
 
-/* Whether `pc` is in the routine that starts the program or a thread. Signal-safe. */
+/* Whether `pc` is in the routine that starts the program. Signal-safe. */
 bool jts_os_is_first_frame(jts_addr pc);
 
 #endif

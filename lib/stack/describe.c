@@ -79,7 +79,10 @@ jts_status jts_frame_check(const jts_arch *arch, const jts_frame *frame, bool is
     int64_t tail = 0;
     for (size_t i = 0; i < frame->count; i++) {
         const jts_frame_step *step = &frame->steps[i];
-        const char *fault = fault_in_step(arch, step, has_kept);
+        jts_frame_step plain = *step;
+        if (is_hook_stub && plain.rule == JTS_FRAME_SAVED && plain.reg == JTS_REG_RETURN)
+            plain.value &= ~1; /* see jts_row_may_be_hooked */
+        const char *fault = fault_in_step(arch, &plain, has_kept);
         /* Unsigned, offsets from the end follow those from the start. */
         if (i && (uint32_t)step->offset < (uint32_t)step[-1].offset)
             fault = "comes before the step that precedes it";

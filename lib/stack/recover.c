@@ -4,6 +4,8 @@
 #include "arch/frames.h"
 #include "code/registry.h"
 
+enum { MOST_FRAME_BYTES = 128 << 10, MOST_UNBOUNDED_SEARCH_BYTES = 8 << 10 };
+
 static bool use_stack_bounds(jts_walk *walk, jts_addr sp, jts_addr low, jts_addr high)
 {
     if (sp < low || sp > high || high - low < walk->word_bytes)
@@ -49,14 +51,15 @@ static bool returns_to_generated_code(const jts_walk *walk, jts_addr return_addr
            jts_lookup_call(walk->arch, return_address, &target);
 }
 
-bool jts_walk_find_exit_frame(jts_walk *walk, jts_addr limit)
+/* Makes a row that leads to the caller of the next exit frame within `bytes` of sp. */
+static bool find_exit_frame(jts_walk *walk, jts_addr bytes)
 {
     if (!atomic_load_explicit(&walk->runtime->stacks->has_exit_frames, memory_order_relaxed))
         return false;
     const jts_arch *arch = walk->arch;
     const int32_t word = (int32_t)walk->word_bytes;
     const jts_addr sp = walk->regs.general[walk->sp];
-    limit = JTS_MIN(limit, sp + INT32_MAX / 2);
+    const jts_addr limit = sp + (walk->span ? bytes : JTS_MIN(bytes, MOST_UNBOUNDED_SEARCH_BYTES));
     jts_addr value;
     for (jts_addr at = sp; at < limit && jts_walk_read(walk, at, &value); at += walk->word_bytes) {
         const jts_addr cfa = at + JTS_EXIT_RECORD_WORDS * walk->word_bytes;
@@ -94,7 +97,6 @@ static bool is_in_veneer(jts_walk *walk)
 
 bool jts_walk_recover(jts_walk *walk)
 {
-    enum { MOST_NATIVE_BYTES = 256 << 10 };
     const jts_arch *arch = walk->arch;
     jts_row *row = &walk->here.row;
     walk->doubtful = true;
@@ -107,8 +109,8 @@ bool jts_walk_recover(jts_walk *walk)
     /* An exit frame beyond the nearest frame record may belong to another call. */
     const jts_addr sp = walk->regs.general[arch->sp];
     const jts_addr fp = walk->regs.general[arch->fp];
-    const bool has_record = arch->frames->records_are_uniform && fp - sp < MOST_NATIVE_BYTES;
-    if (jts_walk_find_exit_frame(walk, has_record ? fp : sp + MOST_NATIVE_BYTES))
+    const bool has_record = arch->frames->records_are_uniform && fp - sp < MOST_FRAME_BYTES;
+    if (find_exit_frame(walk, has_record ? fp - sp : MOST_FRAME_BYTES))
         return true;
     if (walk->interrupted && arch->link != JTS_REG_NONE &&
         returns_to_generated_code(walk, walk->regs.general[arch->link]))

@@ -56,10 +56,10 @@ typedef struct jts_row {
     jts_rule rules[JTS_REG_COUNT]; /* for the registers that are not where the call left them */
 } jts_row;
 
-/* For a row of one of our stubs: whether the exit hooks may be keeping its return address. */
+/* An exit thunk adds one to its return address's slot, to say that the hooks may be keeping it. */
 static inline bool jts_row_may_be_hooked(const jts_row *row)
 {
-    return !row->exit_offset && jts_rule_place(row->return_rule) == JTS_PLACE_AT_CFA;
+    return jts_rule_place(row->return_rule) == JTS_PLACE_AT_CFA && jts_rule_value(row->return_rule) & 1;
 }
 
 /* The state that a call leaves. */

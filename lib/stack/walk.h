@@ -74,8 +74,4 @@ bool jts_walk_read_return(jts_walk *walk, jts_addr *location, jts_addr *value);
 /* For a frame that nothing describes: makes a row for it from what is on the stack. */
 bool jts_walk_recover(jts_walk *walk);
 
-/* Makes a row that leads to the caller of the next exit frame up the stack, if one starts below
- * `limit`. */
-bool jts_walk_find_exit_frame(jts_walk *walk, jts_addr limit);
-
 #endif

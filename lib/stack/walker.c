@@ -18,13 +18,15 @@ static bool walk_stop(jts_walk *walk, jts_walk_stop stop)
 
 WALK_INLINE bool walk_read_return(jts_walk *walk, jts_addr *location, jts_addr *value)
 {
-    const jts_addr slot = *location;
-    /* Resolvers see only locations that can be read. */
+    jts_addr slot = *location;
+    uintptr_t kept = (uintptr_t)slot;
+    if (JTS_UNLIKELY(slot & 1) && jts_row_may_be_hooked(&walk->here.row)) {
+        kept = jts_hooks_resolve(walk->runtime, kept);
+        *location = --slot;
+    }
+    /* The embedder's resolver never sees a location that cannot be read. */
     if (!jts_walk_read(walk, slot, value))
         return false;
-    uintptr_t kept = (uintptr_t)slot;
-    if (JTS_UNLIKELY(walk->here.kind == JTS_PC_STUB) && jts_row_may_be_hooked(&walk->here.row))
-        kept = jts_hooks_resolve(walk->runtime, kept);
     if (JTS_UNLIKELY(walk->resolver))
         kept = walk->resolver->resolve(kept, walk->resolver->user);
     if (JTS_LIKELY(kept == slot))

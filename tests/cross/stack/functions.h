@@ -48,6 +48,9 @@ typedef struct test_walk {
 /* Signal-safe. */
 void test_walk_finish(test_walk *walk, jts_walker *walker);
 
+/* How a walk of a whole test ends: on ARM, cmocka and the start of a thread have no unwind data. */
+jts_walk_stop test_last_stop(void);
+
 /* A letter for each frame but plain native ones: G generated, E entry, X exit. */
 const char *test_walk_kinds(const test_walk *walk);
 
