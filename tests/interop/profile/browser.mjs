@@ -159,3 +159,16 @@ for (const [file, tick, total] of [
     assert.equal(weights.get('(garbage collector)'), 80 * tick);
   });
 }
+
+test("DevTools' own model finds the same totals", async () => {
+  await page.goto('devtools://devtools/bundled/devtools_app.html');
+  /** @param {string} file */
+  const read = (file) => page.evaluate(async (text) => {
+    const { CPUProfileDataModel } = await import('./models/cpu_profile/cpu_profile.js');
+    const model = new CPUProfileDataModel.CPUProfileDataModel(JSON.parse(text));
+    const main = model.root.children.find((node) => node.functionName === 'main');
+    return [model.totalHitCount, ...[main, model.gcNode].map((node) => Math.round(node?.total ?? 0))];
+  }, readFileSync(file, 'utf8'));
+  assert.deepEqual(await read('mixed.cpuprofile'), [1000, 880, 80]);
+  assert.deepEqual(await read('traced.cpuprofile'), [10000, 10, 0]);
+});
