@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 
+#include <cpuid.h>
 #include <ucontext.h>
 
 #ifdef __x86_64__
@@ -36,6 +37,14 @@ static bool has_shadow_stack(void)
     return pointer != 0;
 }
 
+static bool has_xsavec(void)
+{
+    unsigned features = 0;
+    unsigned unused;
+    __get_cpuid_count(0xd, 1, &features, &unused, &unused, &unused);
+    return features & bit_XSAVEC;
+}
+
 jts_cpu jts_host_cpu(void)
 {
     __builtin_cpu_init();
@@ -44,6 +53,7 @@ jts_cpu jts_host_cpu(void)
     const unsigned x64_count = avx512 ? 32 : 16;
     return (jts_cpu){.vector_bytes = avx512 ? 64 : narrower,
                      .vector_count = sizeof(void *) == 8 ? x64_count : 8,
+                     .compact_save = has_xsavec(),
                      .shadow_stack = has_shadow_stack()};
 }
 

@@ -4,8 +4,30 @@
 
 #include <jitscope/base.h>
 
+/* A call that awaits its exit hook. Other threads read these when code moves. */
+typedef struct jts_call {
+    /* The location of its return address at entry; 0 in each record above the top. */
+    _Atomic jts_addr position;
+    jts_addr return_address; /* 0 if the function has exit sites, and so keeps its own */
+    _Atomic jts_addr function;
+    _Atomic jts_addr binding; /* at entry; 0 once its runtime is gone */
+} jts_call;
+
+/* Values of in_hook. An entry stub that has a thunk stores the thunk's address instead. */
+enum {
+    JTS_IN_HOOK = 1,
+    JTS_IN_HOOK_DIVERTED /* tells that stub that the function will return to the thunk */
+};
+
+/* Added to the location in a thunk's frame description, to say that the side stack may hold it. */
+enum { JTS_THUNK_KEY = 1 };
+
 typedef struct jts_hook_thread {
-    uint64_t in_hook; /* nonzero while a hook runs */
+    uint64_t in_hook; /* nonzero while a hook runs or the side stack changes */
+    /* All zero until the thread needs a side stack. */
+    jts_addr top;
+    jts_addr limit; /* the top when it is full */
+    jts_addr side_stack;
 } jts_hook_thread;
 
 #endif

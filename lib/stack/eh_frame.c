@@ -67,7 +67,7 @@ static void eh_put_rows(jts_writer *out, const jts_runtime *runtime, const jts_c
     const jts_arch *arch = runtime->arch;
     const jts_site site = code->entry_site;
     jts_row_cursor cursor;
-    jts_rows_open(&cursor, arch, site.size ? jts_hooks_site_frame(runtime, site) : NULL,
+    jts_rows_open(&cursor, arch, site.size ? jts_site_frame(runtime, site) : NULL,
                   code->frame, site.size, code->size);
     jts_row before = cursor.row;
     for (uint64_t at = 0, written = 0, next; at < code->size; written = at, at = next) {

@@ -81,7 +81,7 @@ jts_status jts_frame_table_acquire(jts_runtime *runtime, const jts_code *code,
 
     jts_steps *steps = &runtime->stacks->scratch;
     steps->count = 0;
-    const jts_frame *site_frame = site.size ? jts_hooks_site_frame(runtime, site) : NULL;
+    const jts_frame *site_frame = site.size ? jts_site_frame(runtime, site) : NULL;
     if (site_frame)
         JTS_TRY(jts_frame_expand(runtime->arch, site_frame, steps));
     table_key key = {.site = site,

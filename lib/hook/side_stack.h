@@ -1,0 +1,69 @@
+/* A side stack holds a thread's calls that await their exit hooks, outermost first. It reserves
+ * addresses for the deepest recursion and takes memory as it grows, so a record never moves. */
+#ifndef JTS_HOOK_SIDE_STACK_H
+#define JTS_HOOK_SIDE_STACK_H
+
+#include "base/util.h"
+#include "machine/machine.h"
+
+#include <stdatomic.h>
+
+/* Unwinders and other threads read native ones with no lock, so none is ever unmapped: when its
+ * thread ends it gives its memory back, and waits in the list for another thread. */
+typedef struct jts_side_stack {
+    struct jts_side_stack *next;
+    atomic_bool claimed;
+    /* The first is a sentinel above every position, and the last is never used. */
+    _Alignas(64) jts_call calls[];
+} jts_side_stack;
+
+/* `abandon` runs on a thread that is ending, and empties its side stack. */
+jts_status jts_side_stacks_prepare(void (*abandon)(void));
+
+/* Gives the calling thread a side stack if it has none. False if memory is out. Signal-safe. */
+bool jts_side_stack_claim(jts_machine *machine);
+
+/* The head of the list of every side stack on the machine. */
+jts_side_stack *jts_side_stacks(const jts_machine *machine);
+
+/* Frees the side stacks of the threads that a fork left behind. */
+void jts_side_stacks_forked(void);
+
+static inline jts_call *jts_side_stack_base(const jts_hook_thread *thread)
+{
+    return ((jts_side_stack *)jts_pointer(thread->side_stack))->calls;
+}
+
+static inline jts_addr jts_call_get(const _Atomic jts_addr *field)
+{
+    return atomic_load_explicit(field, memory_order_relaxed);
+}
+
+static inline void jts_call_set(_Atomic jts_addr *field, jts_addr value)
+{
+    atomic_store_explicit(field, value, memory_order_relaxed);
+}
+
+/* A signal handler that walks the stack sees all of the call or none of it. */
+static inline void jts_side_stack_push(jts_hook_thread *thread, const jts_call *from)
+{
+    jts_call *call = (jts_call *)jts_pointer(thread->top) + 1;
+    call->return_address = from->return_address;
+    jts_call_set(&call->function, jts_call_get(&from->function));
+    jts_call_set(&call->binding, jts_call_get(&from->binding));
+    jts_call_set(&call->position, jts_call_get(&from->position));
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->top = jts_address(call);
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+static inline void jts_side_stack_pop(jts_hook_thread *thread)
+{
+    jts_call *call = jts_pointer(thread->top);
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->top = jts_address(call - 1);
+    atomic_signal_fence(memory_order_seq_cst);
+    jts_call_set(&call->position, 0);
+}
+
+#endif

@@ -1,0 +1,2 @@
+jts_add_cross_test(hook-entry SOURCES entry.c jit.c)
+jts_add_cross_test(hook-exit SOURCES exit.c jit.c)
