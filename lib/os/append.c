@@ -116,9 +116,10 @@ jts_status jts_append_claim(const char *directory, const char *name, char **path
     return status;
 }
 
-bool jts_append_exists(const char *path)
+uint64_t jts_append_identity(const char *path)
 {
-    return access(path, F_OK) == 0;
+    struct stat about;
+    return lstat(path, &about) == 0 ? about.st_ino : 0;
 }
 
 /* A write that starts at the size limit raises SIGXFSZ, which would end the host. */

@@ -30,7 +30,8 @@ void jts_append_remove_stale(const char *path);
  * caller frees *path. */
 jts_status jts_append_claim(const char *directory, const char *name, char **path);
 
-bool jts_append_exists(const char *path);
+/* Tells apart the files that have had one name. 0 if none has it now. */
+uint64_t jts_append_identity(const char *path);
 
 /* Writes all of the pieces, or leaves the file as it was. */
 jts_appended jts_append(jts_append_file file, const struct iovec *pieces, size_t count);

@@ -10,11 +10,12 @@
 
 static jts_dump_file *dump_files;
 
-/* Forgets those that a parent process wrote, or that someone has deleted. */
+/* Forgets those that a parent process wrote, or that someone has deleted or replaced. */
 static void dump_files_prune(uint32_t pid)
 {
     for (jts_dump_file **link = &dump_files, *file; (file = *link);) {
-        if (file->users || (file->pid == pid && jts_append_exists(file->path))) {
+        if (file->users ||
+            (file->pid == pid && jts_append_identity(file->path) == file->identity)) {
             link = &file->next;
             continue;
         }
@@ -40,6 +41,7 @@ static jts_status dump_file_create(const char *directory, const jts_isa_info *is
         return status;
     }
     memcpy(file->directory, directory, directory_size);
+    file->identity = jts_append_identity(file->path);
     file->pid = pid;
     file->isa = isa;
     file->next = dump_files;

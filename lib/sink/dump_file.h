@@ -15,6 +15,7 @@ typedef struct jts_dump_file {
     uint32_t pid;
     const jts_isa_info *isa;
     char *path;
+    uint64_t identity;
     void *page;
     jts_append_file out; /* open while there are users */
     atomic_uint users;
