@@ -83,9 +83,10 @@ static jts_status input_step(jts_input *in)
     JTS_TRY(input_make_room(in));
     const int count = gzread(in->file, in->end, INPUT_STEP);
     in->end += JTS_MAX(count, 0);
+    in->bytes_read += (uint64_t)JTS_MAX(count, 0);
     memset(in->end, 0, JTS_INPUT_PADDING);
     if (in->progress) {
-        const uint64_t done = (uint64_t)gzoffset(in->file);
+        const uint64_t done = in->file_size ? (uint64_t)gzoffset(in->file) : in->bytes_read;
         in->progress(done, count == INPUT_STEP ? in->file_size : done, in->user);
     }
     if (count == INPUT_STEP)

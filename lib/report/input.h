@@ -21,6 +21,7 @@ typedef struct jts_input {
     char *buffer;
     size_t capacity;
     uint64_t file_size; /* 0 for a pipe */
+    uint64_t bytes_read;
 } jts_input;
 
 /* "-" is standard input. A folder or an empty file is an error. The path is not copied. */

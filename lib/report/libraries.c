@@ -51,7 +51,7 @@ static bool supersedes(const jts_mapping *added, const jts_mapping *old, bool ev
 }
 
 jts_status jts_libraries_add(jts_libraries *libraries, const char *path, jts_addr start,
-                             jts_addr end, bool evicts, jts_mapping *added)
+                             jts_addr end, jts_mapping *added)
 {
     if (JTS_MAX(libraries->mappings.count, libraries->binaries.count) >= MAX_LIBRARIES)
         return JTS_FAIL(JTS_ERR_LIMIT, "more than %d libraries are listed", MAX_LIBRARIES);
@@ -63,7 +63,7 @@ jts_status jts_libraries_add(jts_libraries *libraries, const char *path, jts_add
     jts_mapping *items = libraries->mappings.items;
     size_t count = 0;
     for (size_t i = 0; i < libraries->mappings.count; i++)
-        if (!supersedes(&mapping, &items[i], evicts))
+        if (!supersedes(&mapping, &items[i], libraries->layout == JTS_LAYOUT_MODULE))
             items[count++] = items[i];
     libraries->mappings.count = count + 1;
     for (; count && items[count - 1].end > end; count--)
@@ -73,8 +73,7 @@ jts_status jts_libraries_add(jts_libraries *libraries, const char *path, jts_add
     jts_addr lowest = UINT64_MAX;
     for (size_t i = libraries->mappings.count; i--;)
         items[i].lowest_start = lowest = JTS_MIN(lowest, items[i].start);
-    if (added)
-        *added = mapping;
+    *added = mapping;
     return JTS_OK;
 }
 
@@ -123,8 +122,24 @@ static void put_local_path(jts_writer *out, const jts_report_options *options, c
     jts_put_string(out, path);
 }
 
-static jts_status read_binary(const jts_report_options *options, jts_binary *binary)
+/* jitscope logs exactly where the code ends, which tells most rebuilt files from the one that ran.
+ */
+static jts_status read_symbols(const jts_libraries *libraries, const jts_mapping *mapping,
+                               const char *path)
 {
+    jts_symbols *symbols = &mapping->binary->symbols;
+    JTS_TRY(jts_symbols_read_elf(symbols, path, libraries->options->sysroot, libraries->layout));
+    if (libraries->layout != JTS_LAYOUT_MODULE ||
+        symbols->code_end == mapping->end - mapping->start)
+        return JTS_OK;
+    jts_symbols_free(symbols);
+    return JTS_FAIL(JTS_ERR_FORMAT, "%s is not the build that ran", path);
+}
+
+static jts_status read_binary(const jts_libraries *libraries, const jts_mapping *mapping)
+{
+    const jts_report_options *options = libraries->options;
+    jts_binary *binary = mapping->binary;
     binary->was_read = true;
     if (!names_a_file(binary->path))
         return JTS_OK;
@@ -132,7 +147,7 @@ static jts_status read_binary(const jts_report_options *options, jts_binary *bin
     put_local_path(&path, options, binary->path);
     jts_status status = jts_writer_finish(&path);
     if (status == JTS_OK)
-        status = jts_symbols_read_elf(&binary->symbols, (const char *)path.bytes, options->sysroot);
+        status = read_symbols(libraries, mapping, (const char *)path.bytes);
     jts_writer_free(&path);
     if (status == JTS_OK || status == JTS_ERR_MEMORY)
         return status;
@@ -147,9 +162,7 @@ jts_status jts_libraries_symbols(jts_libraries *libraries, const jts_mapping *ma
     const bool is_listed = libraries->options->symbols;
     *symbols = is_listed ? &libraries->listed : &mapping->binary->symbols;
     *base = is_listed ? 0 : mapping->start;
-    return is_listed || mapping->binary->was_read
-               ? JTS_OK
-               : read_binary(libraries->options, mapping->binary);
+    return is_listed || mapping->binary->was_read ? JTS_OK : read_binary(libraries, mapping);
 }
 
 jts_status jts_libraries_find(jts_libraries *libraries, jts_addr address, jts_native *found)

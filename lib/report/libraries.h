@@ -12,7 +12,7 @@ typedef struct jts_binary {
     jts_symbols symbols;
 } jts_binary;
 
-/* One executable segment. It starts where file offset 0 would be, so those of a file overlap. */
+/* In V8's layout, those of one file overlap. */
 typedef struct jts_mapping {
     jts_addr start;
     jts_addr end;
@@ -22,6 +22,7 @@ typedef struct jts_mapping {
 
 typedef struct jts_libraries {
     const jts_report_options *options;
+    jts_layout layout;
     JTS_ARRAY(jts_mapping) mappings; /* by ascending end */
     JTS_ARRAY(jts_binary *) binaries;
     jts_symbols listed; /* from options->symbols */
@@ -37,9 +38,9 @@ typedef struct jts_native {
 jts_status jts_libraries_init(jts_libraries *libraries, const jts_report_options *options);
 void jts_libraries_free(jts_libraries *libraries);
 
-/* With `evicts`, other files that the range overlaps have been unloaded. `added` may be NULL. */
+/* In jitscope's layout, other files that the range overlaps have been unloaded. */
 jts_status jts_libraries_add(jts_libraries *libraries, const char *path, jts_addr start,
-                             jts_addr end, bool evicts, jts_mapping *added);
+                             jts_addr end, jts_mapping *added);
 
 /* NULL outside every library. Valid until the next is added. */
 const jts_mapping *jts_libraries_mapping(const jts_libraries *libraries, jts_addr address);

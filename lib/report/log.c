@@ -77,8 +77,8 @@ static jts_status read_library(jts_log *log, jts_fields *fields)
     const uint32_t path =
         jts_rows_string(&log->rows, text, is_windows ? JTS_SPELLING_RAW : log->spelling);
     jts_mapping mapping;
-    JTS_TRY(jts_libraries_add(&log->libraries, jts_rows_text(&log->rows, path), start, end,
-                              log->is_ours, &mapping));
+    JTS_TRY(
+        jts_libraries_add(&log->libraries, jts_rows_text(&log->rows, path), start, end, &mapping));
     return log->listener->library ? log->listener->library(log, &mapping) : JTS_OK;
 }
 

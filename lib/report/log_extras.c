@@ -29,6 +29,7 @@ static jts_status read_version(jts_log *log, jts_fields *fields)
                         "%s is in format %" PRIu64 ", which needs a later jitscope",
                         log->records.in->name, format);
     log->is_ours = true;
+    log->libraries.layout = JTS_LAYOUT_MODULE;
     log->spelling = JTS_SPELLING_BYTES;
     return JTS_OK;
 }

@@ -130,13 +130,23 @@ static int find_debug_file(Dwfl_Module *module, void **sysroot, const char *bina
 
 typedef JTS_ARRAY(GElf_Phdr) code_segments;
 
-static bool read_code_segments(Elf *elf, code_segments *segments)
+/* Each segment's p_offset becomes its place in the layout. */
+static bool read_code_segments(Elf *elf, jts_layout layout, code_segments *segments,
+                               uint64_t *code_end)
 {
+    GElf_Phdr first = {0};
     GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X &&
-            !JTS_ARRAY_PUSH(segments, segment))
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+        if (first.p_type != PT_LOAD)
+            first = segment;
+        if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
+            continue;
+        if (layout == JTS_LAYOUT_MODULE)
+            segment.p_offset = segment.p_vaddr - first.p_vaddr + first.p_offset;
+        *code_end = segment.p_offset + segment.p_memsz;
+        if (!JTS_ARRAY_PUSH(segments, segment))
             return false;
+    }
     return true;
 }
 
@@ -182,12 +192,13 @@ static bool read_symbol(Dwfl_Module *module, int index, const code_segments *seg
     return true;
 }
 
-static jts_status read_module(jts_symbols *symbols, Dwfl_Module *module)
+static jts_status read_module(jts_symbols *symbols, Dwfl_Module *module, jts_layout layout)
 {
     GElf_Addr bias;
     code_segments segments = {0};
     const int count = dwfl_module_getsymtab(module);
-    const bool fits = read_code_segments(dwfl_module_getelf(module, &bias), &segments) &&
+    const bool fits = read_code_segments(dwfl_module_getelf(module, &bias), layout, &segments,
+                                         &symbols->code_end) &&
                       JTS_ARRAY_RESERVE(&symbols->list, (size_t)JTS_MAX(count, 0));
     for (int i = 0; fits && i < count; i++)
         symbols->list.count +=
@@ -197,7 +208,8 @@ static jts_status read_module(jts_symbols *symbols, Dwfl_Module *module)
     return fits ? JTS_OK : JTS_FAIL_MEMORY();
 }
 
-jts_status jts_symbols_read_elf(jts_symbols *symbols, const char *path, const char *sysroot)
+jts_status jts_symbols_read_elf(jts_symbols *symbols, const char *path, const char *sysroot,
+                                jts_layout layout)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debug_file};
     symbols->elf = dwfl_begin(&callbacks);
@@ -216,7 +228,7 @@ jts_status jts_symbols_read_elf(jts_symbols *symbols, const char *path, const ch
     void **user;
     dwfl_module_info(module, &user, NULL, NULL, NULL, NULL, NULL, NULL);
     *user = (void *)(sysroot ? sysroot : "");
-    return read_module(symbols, module);
+    return read_module(symbols, module, layout);
 }
 
 static jts_status parse_list(jts_symbols *symbols, const jts_input *in)
