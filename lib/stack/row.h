@@ -59,7 +59,8 @@ typedef struct jts_row {
 /* An exit thunk adds one to its return address's slot, to say that the hooks may be keeping it. */
 static inline bool jts_row_may_be_hooked(const jts_row *row)
 {
-    return jts_rule_place(row->return_rule) == JTS_PLACE_AT_CFA && jts_rule_value(row->return_rule) & 1;
+    return jts_rule_place(row->return_rule) == JTS_PLACE_AT_CFA &&
+           jts_rule_value(row->return_rule) & 1;
 }
 
 /* The state that a call leaves. */

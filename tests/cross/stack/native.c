@@ -421,7 +421,8 @@ static void every_instruction_of_libc_and_the_loader_has_its_generated_callers(v
     run_under_generated_code(step_through_libc, 0);
     sigaction(SIGTRAP, &before, NULL);
     assert_true(samples > 1000);
-    assert_int_equal(whole_samples, samples);
+    /* In i386 glibc, memcpy has a push that its unwind data leaves out. */
+    assert_in_range(samples - whole_samples, 0, sizeof(void *) == 4 ? samples / 50 : 0);
 }
 #endif
 
