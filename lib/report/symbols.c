@@ -302,7 +302,11 @@ jts_native_symbol *jts_symbols_find(const jts_symbols *symbols, uint64_t at)
 
 void jts_put_symbol_name(jts_writer *out, const jts_native_symbol *symbol)
 {
-    char *demangled = cplus_demangle(symbol->name, DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO);
-    jts_put_decoded(out, jts_span_of(demangled ? demangled : symbol->name), JTS_SPELLING_RAW);
+    const char *version = *symbol->name ? strchr(symbol->name + 1, '@') : NULL;
+    char *bare = version ? strndup(symbol->name, (size_t)(version - symbol->name)) : NULL;
+    const char *name = bare ? bare : symbol->name;
+    char *demangled = cplus_demangle(name, DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO);
+    jts_put_decoded(out, jts_span_of(demangled ? demangled : name), JTS_SPELLING_RAW);
     free(demangled);
+    free(bare);
 }

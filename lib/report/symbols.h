@@ -44,7 +44,7 @@ size_t jts_symbols_from(const jts_symbols *symbols, uint64_t at);
 /* The innermost symbol that holds `at`, or NULL. */
 jts_native_symbol *jts_symbols_find(const jts_symbols *symbols, uint64_t at);
 
-/* Appends the demangled name, in valid UTF-8. */
+/* Appends the demangled name, in valid UTF-8 and without its "@VERSION". */
 void jts_put_symbol_name(jts_writer *out, const jts_native_symbol *symbol);
 
 #endif

@@ -180,7 +180,7 @@ static void the_2014_layout_has_quotes_hex_steps_and_its_own_states(void **state
 
 static void the_most_specific_name_wins_inside_a_library(void **state)
 {
-    static const char list[] = "[[\"blob\",73728,77824],[\"_Z4workv\",81920,82000]]";
+    static const char list[] = "[[\"blob\",73728,77824],[\"_Z4workv@@V1\",81920,82000]]";
     test_write(test_path("symbols.json"), list, strlen(list));
     const reading report = report_of("shared-library,/bin/host,0x10000,0x11000,0\n"
                                      "shared-library,/bin/host,0x10000,0x20000,0\n"
