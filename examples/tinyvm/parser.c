@@ -370,12 +370,11 @@ static bool parse_function(parser *p)
 /* A function may be used above its definition, so uses are checked at the end. */
 static void check_uses(tinyvm *vm)
 {
-    const function *end = vm->functions + vm->function_count;
-    for (const function *each = vm->functions; each < end; each++)
+    for (const function *each = vm->functions; each < vm->functions + vm->function_count; each++)
         if (!each->instructions && !each->native)
             vm_fail(vm, each->line, "'%s' is not defined", each->name);
-    for (const function *each = vm->functions; each < end; each++)
-        for (unsigned i = 0; i < each->instruction_count; i++) {
+    for (const function *each = vm->functions; each < vm->functions + vm->function_count; each++)
+        for (unsigned i = 0; each->instructions && i < each->instruction_count; i++) {
             const instruction *call = &each->instructions[i];
             if (call->op == OP_CALL)
                 vm_check_arity(vm, call->line, &vm->functions[call->target], call->operand_count);
