@@ -35,7 +35,7 @@ jts_status jts_export_format_parse(const char *name, jts_export_format *format)
 
 static void flush_export(jts_export *job)
 {
-    if (job->out.size && job->out.status == JTS_OK && !ferror(job->stream))
+    if (job->out.size && job->out.status == JTS_OK)
         (void)fwrite(job->out.bytes, 1, job->out.size, job->stream);
     job->out.size = 0;
 }
