@@ -97,14 +97,13 @@ static uint32_t name_if_anonymous(jts_rows *rows, uint32_t name)
     return jts_rows_take_string(rows);
 }
 
-/* V8 logs the builtins and callbacks that are part of its binary, and those are native code. */
+/* Callbacks inside a library are native code, and so are the builtins in V8's binary. */
 static jts_status choose_section(jts_log *log, const code_record *record, jts_row *row)
 {
     row->section = JTS_SECTION_GENERATED;
-    const bool is_builtin =
-        jts_span_is(record->type, "Builtin") || jts_span_is(record->type, "BytecodeHandler");
-    if (log->is_ours || record->is_function ||
-        !(is_builtin || jts_span_is(record->type, "Callback")))
+    const bool is_builtin = !log->is_ours && (jts_span_is(record->type, "Builtin") ||
+                                              jts_span_is(record->type, "BytecodeHandler"));
+    if (record->is_function || !(is_builtin || jts_span_is(record->type, "Callback")))
         return JTS_OK;
     const jts_mapping *mapping = jts_libraries_mapping(&log->libraries, record->start);
     if (!mapping)

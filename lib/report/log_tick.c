@@ -47,6 +47,8 @@ static uint32_t native_row(jts_rows *rows, const jts_native *native)
 static bool is_more_specific(const jts_log *log, const jts_code_entry *entry,
                              const jts_native *native)
 {
+    if (log->is_ours)
+        return true;
     if (!native->symbol)
         return !log->symbols_list_builtins;
     const uint64_t symbol_size = native->symbol->end - native->symbol->start;

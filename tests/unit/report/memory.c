@@ -72,7 +72,7 @@ static void memory_does_not_grow_with_ticks_in_any_time_window(void **state)
 static void each_failed_allocation_is_an_error(void **state)
 {
     static const char *const logs[] = {TEST_SOURCE_DIR "/tests/unit/report/seeds/v8.log",
-                                       TEST_SOURCE_DIR "/tests/unit/report/seeds/v8.log"};
+                                       TEST_SOURCE_DIR "/tests/unit/report/seeds/format-1.log"};
     static const int formats[] = {JTS_REPORT_TEXT, JTS_REPORT_PREPROCESS, AS_PROFILE};
     const jts_report_options options = {.sysroot = "/nowhere"};
     for (size_t i = 0; i < 2 * sizeof formats / sizeof *formats; i++) {

@@ -95,6 +95,26 @@ static void our_log_gives_a_profile_with_lines_inlining_and_threads(void **state
     jts_profile_release(profile);
 }
 
+/* Release 0.1.0 wrote this file. It must never be changed, and every later release must read it. */
+static void a_log_of_the_first_format_still_opens(void **state)
+{
+    const jts_report_options options = {.sysroot = "/nowhere"};
+    const reading report = read_path(SEEDS "format-1.log", JTS_REPORT_TEXT, options);
+    assert_contains(report.out, "(15 ticks, 3 unaccounted");
+    assert_contains(report.out, "Rate reached: 1088 Hz");
+    assert_int_equal(ticks_in(report, "Generated code", "*sum, \"é\"\\n demo.src:5:1"), 5);
+    assert_int_equal(ticks_in(report, "Generated code", "Stub: loop"), 3);
+    assert_int_equal(ticks_in(report, "Native entry points", "Callback: print"), 3);
+
+    jts_profile *profile;
+    assert_ok(jts_report_read(SEEDS "format-1.log", &options, &profile));
+    const jts_profile_data *data = jts_profile_read(profile);
+    assert_int_equal(ticks_on_line(data, find_node(data, "step"), 11), 5);
+    assert_int_equal(data->nodes[find_node(data, "print")].weight.self, 3);
+    assert_int_equal(data->nodes[find_node(data, "print")].parent, find_node(data, "main"));
+    jts_profile_release(profile);
+}
+
 static void a_v8_log_gives_a_profile_with_places_and_lines(void **state)
 {
     jts_profile *profile;
@@ -121,6 +141,7 @@ int main(void)
         cmocka_unit_test(a_library_replaces_those_that_it_overlaps),
         cmocka_unit_test(a_log_cut_by_a_kill_is_usable_and_says_so),
         cmocka_unit_test(our_log_gives_a_profile_with_lines_inlining_and_threads),
+        cmocka_unit_test(a_log_of_the_first_format_still_opens),
         cmocka_unit_test(a_v8_log_gives_a_profile_with_places_and_lines),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
