@@ -1,0 +1,139 @@
+#include "arch/x86/check/shared.h"
+
+enum {
+    FLAGS_AT = JTS_STATE_AT(control[0]),
+    MXCSR_AT = JTS_STATE_AT(control[1]),
+    /* The image that fnsave writes. */
+    X87_CONTROL_AT = JTS_STATE_AT(floats),
+    X87_STATUS = 4,
+    X87_TAGS = 8,
+    X87_VALUES = 28,
+    X87_DEPTH = 8,
+    X87_TOP_SHIFT = 11,
+    X87_TAG_EMPTY = 3
+};
+
+const jts_control jts_x86_controls[] = {
+    {"the flags", JTS_CONTROL_FLAGS, FLAGS_AT, 0x08d5, 0x0202},
+    {"the direction flag", JTS_CONTROL_MODE, FLAGS_AT, 0x0400, 0},
+    {"mxcsr", JTS_CONTROL_FLOAT, MXCSR_AT, 0xe03d, 0x1f80},
+    {"the x87 control word", JTS_CONTROL_FLOAT, X87_CONTROL_AT, 0x0c00, 0x037f},
+    {"the x87 status word", JTS_CONTROL_FLOAT, X87_CONTROL_AT + X87_STATUS, 0x003f, 0},
+};
+
+static unsigned x87_depth(const jts_cpu_state *state)
+{
+    uint16_t tags;
+    memcpy(&tags, state->floats + X87_TAGS, sizeof tags);
+    unsigned depth = 0;
+    for (unsigned i = 0; i < X87_DEPTH; i++)
+        depth += (tags >> 2 * i & X87_TAG_EMPTY) != X87_TAG_EMPTY;
+    return depth;
+}
+
+static void x87_set_depth(jts_cpu_state *state, unsigned depth)
+{
+    uint16_t status;
+    memcpy(&status, state->floats + X87_STATUS, sizeof status);
+    status = (uint16_t)((status & 0xff) | (X87_DEPTH - depth) % X87_DEPTH << X87_TOP_SHIFT);
+    const uint16_t tags = (uint16_t)(0xffffu >> 2 * depth);
+    memcpy(state->floats + X87_STATUS, &status, sizeof status);
+    memcpy(state->floats + X87_TAGS, &tags, sizeof tags);
+    for (unsigned i = 0; i < X87_DEPTH; i++) {
+        /* A normal number: the integer bit is set, and the exponent is in range. */
+        uint8_t *value = state->floats + X87_VALUES + JTS_X87_VALUE_BYTES * i;
+        value[7] |= 0x80;
+        value[9] = 0x40;
+    }
+}
+
+const jts_float_stack jts_x87_stack = {X87_DEPTH, X87_CONTROL_AT + X87_VALUES, x87_depth,
+                                       x87_set_depth};
+
+unsigned jts_x86_harness_masks(const jts_cpu *cpu, unsigned *bytes)
+{
+    *bytes = 8;
+    return cpu->vector_bytes == 64 ? 8 : 0;
+}
+
+/* The opcode's last byte, and [ax + offset]. */
+static void put_access(jts_writer *out, unsigned opcode, unsigned reg, uint32_t offset)
+{
+    jts_put_int(out, opcode | (0x80 | (reg & 7) << 3) << 8, 2);
+    jts_put_int(out, offset, 4);
+}
+
+static void put_load_ax(jts_writer *out, const jts_arch *arch, jts_addr value)
+{
+    if (arch->info.word_bytes == 8)
+        jts_put_int(out, 0x48, 1);
+    jts_put_int(out, 0xb8, 1);
+    jts_put_int(out, value, arch->info.word_bytes);
+}
+
+static void put_movups(jts_writer *out, unsigned bytes, unsigned reg, bool store)
+{
+    const unsigned low_bank = reg & 8 ? 0 : 0x80;
+    if (bytes == 64)
+        jts_put_int(out, 0x487c6162 | (low_bank | (reg & 16 ? 0 : 0x10)) << 8, 4);
+    else if (bytes == 32)
+        jts_put_int(out, 0x7cc5 | low_bank << 8, 2);
+    else if (low_bank)
+        jts_put_int(out, 0x0f, 1);
+    else
+        jts_put_int(out, 0x0f44, 2);
+    put_access(out, store ? 0x11 : 0x10, reg, JTS_STATE_AT(vectors) + reg * bytes);
+}
+
+static void put_transfer(jts_writer *out, const jts_arch *arch, const uint8_t *numbers,
+                         const jts_cpu *cpu, bool store)
+{
+    for (unsigned reg = 1; reg < arch->general_count; reg++) {
+        if (arch->info.word_bytes == 8)
+            jts_put_int(out, numbers[reg] & 8 ? 0x4c : 0x48, 1);
+        put_access(out, store ? 0x89 : 0x8b, numbers[reg], 8 * reg); /* mov */
+    }
+    for (unsigned reg = 0; reg < cpu->vector_count; reg++)
+        put_movups(out, cpu->vector_bytes, reg, store);
+    unsigned mask_bytes;
+    for (unsigned reg = 0; reg < jts_x86_harness_masks(cpu, &mask_bytes); reg++) {
+        jts_put_int(out, 0xf8e1c4, 3); /* kmovq */
+        put_access(out, store ? 0x91 : 0x90, reg, JTS_STATE_AT(masks) + reg * mask_bytes);
+    }
+    jts_put_int(out, 0x0f, 1);
+    put_access(out, 0xae, store ? 3 : 2, MXCSR_AT);       /* stmxcsr, ldmxcsr */
+    put_access(out, 0xdd, store ? 6 : 4, X87_CONTROL_AT); /* fnsave, frstor */
+}
+
+void jts_x86_harness_swap(jts_writer *out, const jts_arch *arch, const uint8_t *numbers,
+                          const jts_cpu *cpu, jts_addr from, jts_addr to)
+{
+    put_load_ax(out, arch, from);
+    jts_put_int(out, 0x9c, 1);          /* pushf */
+    put_access(out, 0x8f, 0, FLAGS_AT); /* pop */
+    jts_put_int(out, 0x9d026a, 3);      /* push 2; popf, which ends any stepping */
+    put_transfer(out, arch, numbers, cpu, true);
+    put_load_ax(out, arch, to);
+    put_transfer(out, arch, numbers, cpu, false);
+    put_access(out, 0xff, 6, FLAGS_AT); /* push */
+    jts_put_int(out, 0xc39d, 2);        /* popf; ret */
+}
+
+void jts_x86_harness_stop(jts_writer *out, const jts_arch *arch, jts_addr swap)
+{
+    jts_put_int(out, 0x50, 1); /* push ax */
+    put_load_ax(out, arch, swap);
+    jts_put_int(out, 0xd0ff, 2); /* call ax */
+}
+
+void jts_x86_harness_stop_tail(jts_writer *out, jts_addr mode)
+{
+    (void)mode;
+    jts_put_int(out, 0x58, 1); /* pop ax */
+}
+
+void jts_x86_harness_jump(jts_writer *out, jts_addr base, jts_addr target)
+{
+    jts_put_int(out, 0xe9, 1);
+    jts_put_int(out, target - (base + out->size + 4), 4);
+}

@@ -1,0 +1,43 @@
+/* The simulator and the disassembler, for the conformance kit. */
+#include "base/util.h"
+
+#include <jitscope/check.h>
+
+#include <capstone/capstone.h>
+
+enum { LONGEST_INSTRUCTION = 15 };
+
+static bool disassemble(jts_isa isa, bool thumb, jts_addr address, char *text, size_t capacity)
+{
+    static const struct {
+        cs_arch arch;
+        cs_mode mode;
+    } targets[] = {[JTS_ISA_ARM] = {CS_ARCH_ARM, CS_MODE_ARM},
+                   [JTS_ISA_ARM64] = {CS_ARCH_ARM64, CS_MODE_ARM},
+                   [JTS_ISA_X86] = {CS_ARCH_X86, CS_MODE_32},
+                   [JTS_ISA_X64] = {CS_ARCH_X86, CS_MODE_64}};
+    csh handle;
+    if (cs_open(targets[isa].arch, thumb ? CS_MODE_THUMB : targets[isa].mode, &handle) != CS_ERR_OK)
+        return false;
+    /* Capstone reads only what the instruction needs. */
+    cs_insn *instruction;
+    const size_t count =
+        cs_disasm(handle, jts_pointer(address), LONGEST_INSTRUCTION, address, 1, &instruction);
+    if (count) {
+        snprintf(text, capacity, "%s%s%s", instruction->mnemonic, *instruction->op_str ? " " : "",
+                 instruction->op_str);
+        cs_free(instruction, count);
+    }
+    cs_close(&handle);
+    return count != 0;
+}
+
+const jts_check_simulator *jts_check_unicorn(void)
+{
+    static const jts_check_simulator unicorn = {.create = jts_sim_create,
+                                                .set_step = jts_sim_set_step,
+                                                .call = jts_sim_call,
+                                                .fault = jts_sim_fault,
+                                                .disassemble = disassemble};
+    return &unicorn;
+}
