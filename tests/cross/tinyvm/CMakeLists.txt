@@ -1,0 +1,12 @@
+if(NOT TARGET tinyvm-core)
+    return()
+endif()
+
+jts_add_cross_test(tinyvm-language SOURCES language.c LINK tinyvm-core)
+jts_add_cross_test(tinyvm-hooks SOURCES hooks.c LINK tinyvm-core)
+jts_add_cross_test(tinyvm-resolver SOURCES resolver.c LINK tinyvm-core)
+jts_add_cross_test(tinyvm-random SOURCES random.c LINK tinyvm-core)
+jts_add_sim_test(tinyvm-step SOURCES step.c LINK tinyvm-core)
+if(TARGET jitscope-cli)
+    jts_add_cross_test(tinyvm-command SOURCES command.c LINK tinyvm-core NEEDS tinyvm jitscope-cli)
+endif()
