@@ -47,6 +47,12 @@ class FlameGraph {
 
   zoomOut() {
     this.#zoom(this.#root);
+    // A host's native frames above all generated code could fill the view.
+    let trunk = this.#root;
+    while (trunk.children[0]?.category === 'native' && trunk.children[0].total > 0.9 * trunk.total)
+      trunk = trunk.children[0];
+    const top = trunk.depth * ROW_HEIGHT;
+    if (!trunk.shape.inverted && top > this.#view.clientHeight / 2) this.#view.scrollTop = top;
   }
 
   /** @param {Set<Func> | undefined} functions The rest are dimmed. */
@@ -72,7 +78,7 @@ class FlameGraph {
     const lowest = top + Math.min(view.clientHeight, 4 * ROW_HEIGHT) - view.clientHeight;
     view.scrollTop = Math.max(Math.min(view.scrollTop, top), lowest);
     const hint = 'Click a frame to zoom, or use the arrow keys and Enter.' +
-      (view.scrollHeight > view.clientHeight ? ' Scroll for deeper frames.' : '');
+      (view.scrollHeight > view.clientHeight ? ' Scroll for more frames.' : '');
     byId('status').replaceChildren(
       ...frame.parent ? this.#describe(frame) : [element('span', 'quiet', hint)]);
     this.#onSelect(frame.parent && frame.func);

@@ -39,6 +39,7 @@ class Page {
     this.#profile = profile;
     showSummary(profile);
     showLegend(profile);
+    byId('source-card').hidden = profile.summary.unit !== 'ticks';
     this.#table = new FunctionTable(profile, (func) => this.#focus(func, true));
     this.#flame = new FlameGraph(profile, (func) => this.#focus(func, false));
     this.#flame.zoomOut();
