@@ -22,7 +22,7 @@ enum {
     JTS_DW_CFA_OFFSET_EXTENDED_SF = 0x11,
     JTS_DW_CFA_DEF_CFA_SF = 0x12,
     JTS_DW_CFA_DEF_CFA_OFFSET_SF = 0x13,
-    JTS_DW_CFA_VAL_OFFSET_SF = 0x15,
+    JTS_DW_CFA_VAL_EXPRESSION = 0x16,
     JTS_DW_CFA_NEGATE_RA_STATE = 0x2d,
     JTS_DW_CFA_GNU_ARGS_SIZE = 0x2e,
     /* These three hold an operand in their low six bits. */

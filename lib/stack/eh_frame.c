@@ -62,21 +62,64 @@ static void eh_put_advance(jts_writer *out, uint64_t distance)
     }
 }
 
+/* The exit thunk takes no stack, but libgcc tells frames apart by their CFA. So the thunk's is one
+ * byte higher than the truth, and the caller's sp has a rule of its own. */
+static void eh_put_hooked_row(jts_writer *out, const jts_runtime *runtime, const jts_row *row)
+{
+    const jts_arch *arch = runtime->arch;
+    const bool raised = row->cfa_reg == arch->sp && !row->cfa_offset && !row->count;
+    eh_put_step(out, arch,
+                &(jts_frame_step){0, JTS_FRAME_CFA, row->cfa_reg, row->cfa_offset + raised});
+    if (raised) {
+        eh_put_byte(out, JTS_DW_CFA_VAL_EXPRESSION);
+        jts_put_uleb(out, arch->sp);
+        jts_put_uleb(out, 2);
+        eh_put_byte(out, JTS_DW_OP_BREG0 + arch->sp);
+        jts_put_sleb(out, 0);
+    }
+    jts_writer expression = {0};
+    eh_put_byte(&expression, JTS_DW_OP_CONSTS);
+    jts_put_sleb(&expression, jts_rule_value(row->return_rule) - raised);
+    eh_put_byte(&expression, JTS_DW_OP_PLUS);
+    jts_hooks_put_resolve_expression(runtime, &expression);
+    eh_put_byte(out, JTS_DW_CFA_EXPRESSION);
+    jts_put_uleb(out, arch->frames->return_column);
+    jts_put_uleb(out, expression.size);
+    jts_put(out, expression.bytes, expression.size);
+    if (expression.status != JTS_OK)
+        out->status = expression.status;
+    jts_writer_free(&expression);
+}
+
+static void eh_put_row(jts_writer *out, const jts_runtime *runtime, const jts_row *before,
+                       const jts_row *row)
+{
+    const jts_arch *arch = runtime->arch;
+    if (jts_row_may_be_hooked(before)) {
+        eh_put_step(out, arch,
+                    &(jts_frame_step){0, JTS_FRAME_CFA, before->cfa_reg, before->cfa_offset});
+        eh_put_step(out, arch, &(jts_frame_step){0, JTS_FRAME_RESTORED, arch->sp, 0});
+    }
+    jts_frame_step steps[JTS_ROW_MAX_CHANGES];
+    const size_t count = jts_row_diff(before, row, arch, 0, steps);
+    for (size_t i = 0; i < count; i++)
+        eh_put_step(out, arch, &steps[i]);
+    if (jts_row_may_be_hooked(row))
+        eh_put_hooked_row(out, runtime, row);
+}
+
 static void eh_put_rows(jts_writer *out, const jts_runtime *runtime, const jts_code *code)
 {
     const jts_arch *arch = runtime->arch;
     const jts_site site = code->entry_site;
     jts_row_cursor cursor;
-    jts_rows_open(&cursor, arch, site.size ? jts_site_frame(runtime, site) : NULL,
-                  code->frame, site.size, code->size);
+    jts_rows_open(&cursor, arch, site.size ? jts_site_frame(runtime, site) : NULL, code->frame,
+                  site.size, code->size);
     jts_row before = cursor.row;
     for (uint64_t at = 0, written = 0, next; at < code->size; written = at, at = next) {
         next = jts_rows_seek(&cursor, at);
-        jts_frame_step steps[JTS_ROW_MAX_CHANGES];
-        const size_t count = jts_row_diff(&before, &cursor.row, arch, 0, steps);
         eh_put_advance(out, at - written);
-        for (size_t i = 0; i < count; i++)
-            eh_put_step(out, arch, &steps[i]);
+        eh_put_row(out, runtime, &before, &cursor.row);
         before = cursor.row;
     }
 }

@@ -141,6 +141,36 @@ void unwind_data_follows_its_code(void **)
     assert_true(backtrace_depth(function.entry) < 4);
 }
 
+void count_exit(uintptr_t, jts_exit_kind kind, void *exits)
+{
+    static_cast<int *>(exits)[kind]++;
+}
+
+void exceptions_and_backtrace_cross_exit_hooks(void **)
+{
+    const jts_isa isa = jts_machine_isa(test_machine());
+    uint64_t seed = 4;
+    int exits[2] = {};
+    test_function outer;
+    test_function tracer;
+    assert_ok(jts_set_exit_hook(runtime, count_exit, exits));
+    test_function_add_with_site(&tracer, runtime, plain_frame(), address_of(count_callers));
+    const int unhooked = backtrace_depth(tracer.entry);
+    assert_ok(jts_site_switch_all(runtime, true));
+    for (int round = 1; round <= 8; round++) {
+        test_function_add_with_site(&thrower, runtime, test_random_frame(isa, &seed),
+                                    address_of(throw_value));
+        test_function_add_with_site(&outer, runtime, test_random_frame(isa, &seed),
+                                    round % 2 ? thrower.entry : address_of(clean_up_and_rethrow));
+        assert_true(is_caught(outer.entry));
+        jts_calls_unwind(runtime, reinterpret_cast<uintptr_t>(__builtin_frame_address(0)));
+        // The thunk may show as a frame of its own.
+        assert_in_range(backtrace_depth(tracer.entry), unhooked, unhooked + 1);
+        assert_int_equal(exits[JTS_EXIT_RETURNED], round);
+        assert_int_equal(exits[JTS_EXIT_UNWOUND], 2 * round);
+    }
+}
+
 // Copies of one throwing function, side by side.
 struct code_field {
     static constexpr size_t stride = 64;
@@ -253,6 +283,7 @@ int main()
     const CMUnitTest tests[] = {
         EXCEPTION_TEST(an_exception_crosses_every_prologue_and_restores_registers),
         EXCEPTION_TEST(destructors_run_between_generated_frames_and_a_rethrow_goes_on),
+        EXCEPTION_TEST(exceptions_and_backtrace_cross_exit_hooks),
         EXCEPTION_TEST(unwind_data_follows_its_code),
         EXCEPTION_TEST(every_function_is_found_after_random_changes_in_two_runtimes),
         EXCEPTION_TEST(a_great_many_functions_are_added_thrown_through_and_removed),

@@ -262,6 +262,27 @@ void test_function_add(test_function *function, jts_runtime *runtime, jts_frame 
     assert_ok(jts_code_added(runtime, &function->code));
 }
 
+void test_function_add_with_site(test_function *function, jts_runtime *runtime, jts_frame frame,
+                                 jts_addr callee)
+{
+    test_function_build(function, jts_machine_isa(test_machine()), frame, false, callee);
+    jts_code *code = &function->code;
+    uint8_t bytes[JTS_SITE_MAX_BYTES + sizeof function->bytes];
+    const jts_site_options options = {.convention = code->thumb ? JTS_CONVENTION_THUMB
+                                                                : JTS_CONVENTION_PLATFORM,
+                                      .save = JTS_SAVE_ARGUMENTS,
+                                      .patchable = true};
+    assert_ok(jts_machine_alloc_code(test_machine(), sizeof bytes, &code->address));
+    assert_ok(jts_emit_entry_site(runtime, &options, bytes, sizeof bytes, code->address,
+                                  &code->entry_site));
+    memcpy(bytes + code->entry_site.size, function->bytes, code->size);
+    code->size += code->entry_site.size;
+    function->return_site += code->address + code->entry_site.size;
+    function->entry = code->address | code->thumb;
+    assert_ok(jts_machine_write_code(test_machine(), code->address, bytes, code->size));
+    assert_ok(jts_code_added(runtime, code));
+}
+
 jts_frame test_random_frame(jts_isa isa, uint64_t *seed)
 {
     static const uint32_t sizes[] = {0, 0, 16, 112, 128, 496, 512, 800};

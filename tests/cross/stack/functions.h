@@ -30,6 +30,10 @@ void test_function_load(test_function *function);
 void test_function_add(test_function *function, jts_runtime *runtime, jts_frame frame,
                        jts_addr callee);
 
+/* The same, behind a patchable entry site. */
+void test_function_add_with_site(test_function *function, jts_runtime *runtime, jts_frame frame,
+                                 jts_addr callee);
+
 /* Any ready-made prologue of the ISA, with any registers and size. */
 jts_frame test_random_frame(jts_isa isa, uint64_t *seed);
 

@@ -319,6 +319,40 @@ static void a_capture_stays_within_its_limit(void **state)
     }
 }
 
+static void count_exit(uintptr_t function, jts_exit_kind kind, void *exits)
+{
+    (void)function;
+    *(unsigned *)exits += kind == JTS_EXIT_RETURNED;
+}
+
+static void exit_hooks_change_no_address_in_a_walk(void **state)
+{
+    (void)state;
+    static test_walk walks[2];
+    unsigned exits = 0;
+    uint64_t seed = 6;
+    assert_ok(jts_set_exit_hook(runtime, count_exit, &exits));
+    for (unsigned round = 0; round < 8; round++) {
+        test_function_add_with_site(&inner, runtime, test_random_frame(arch->info.isa, &seed),
+                                    test_bind(call_back));
+        test_function_add_with_site(&outer, runtime, test_random_frame(arch->info.isa, &seed),
+                                    inner.entry);
+        for (volatile int on = 0; on < 2; on++) { /* volatile, to keep one call site */
+            assert_ok(jts_site_switch_all(runtime, on));
+            test_call(outer.entry, 1);
+            walks[on] = walk;
+        }
+        assert_int_equal(exits, 4 * (round + 1));
+        assert_string_equal(test_walk_kinds(&walk), "XGGEXGGE");
+        assert_int_equal(walks[0].count, walks[1].count);
+        for (size_t i = 0; i < walk.count; i++) {
+            assert_int_equal(walks[0].frames[i].pc, walks[1].frames[i].pc);
+            assert_int_equal(walks[0].frames[i].sp, walks[1].frames[i].sp);
+            assert_int_equal(walks[0].return_words[i], walks[1].return_words[i]);
+        }
+    }
+}
+
 #define WALK_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -329,6 +363,7 @@ int main(void)
         WALK_TEST(an_exit_frame_records_the_c_function),
         WALK_TEST(an_exit_frame_passes_stack_arguments_on),
         WALK_TEST(a_collector_moves_live_code_through_resolved_locations),
+        WALK_TEST(exit_hooks_change_no_address_in_a_walk),
         WALK_TEST(a_second_resolver_is_refused),
         WALK_TEST(new_code_at_an_old_address_is_walked_by_its_own_description),
         WALK_TEST(undescribed_frameless_code_loses_its_callers_and_gains_none),
