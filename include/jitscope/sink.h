@@ -20,4 +20,8 @@ JTS_API jts_status jts_sink_start(jts_runtime *runtime, jts_sink sink);
  * jts_runtime_destroy does the same for the sinks still on. One that is off is left as it is. */
 JTS_API jts_status jts_sink_stop(jts_runtime *runtime, jts_sink sink);
 
+/* Call it before copying code that is to move, or the copy may hold a debugger's breakpoints. GDB
+ * takes them out, and sets them again when jts_code_moved gives the code's new address. */
+JTS_API jts_status jts_code_will_move(jts_runtime *runtime, jts_addr address);
+
 #endif

@@ -126,9 +126,13 @@ static void gdb_publish(gdb_sink *sink)
             gdb_show(sink, object);
         }
     }
+    const bool dissolving = !LIST_EMPTY(&sink->withdrawn);
     gdb_dissolve_all(sink, &sink->withdrawn);
-    if (LIST_EMPTY(&sink->waiting))
+    if (LIST_EMPTY(&sink->waiting)) {
+        if (dissolving)
+            jts_gdb_list_lift_breakpoints();
         return;
+    }
 
     size_t small = 0;
     for (gdb_object *object = LIST_FIRST(&sink->small); object; object = LIST_NEXT(object, link))
@@ -182,6 +186,12 @@ static void gdb_hear(const jts_code_event *event, void *user)
         gdb_publish(user);
 }
 
+void jts_gdb_sink_hide(void *sink, uint64_t id)
+{
+    gdb_forget(sink, id);
+    gdb_publish(sink);
+}
+
 static void gdb_close(void *user)
 {
     gdb_sink *sink = user;
@@ -192,6 +202,7 @@ static void gdb_close(void *user)
         free(jts_pointer(sink->functions.slots[i].value));
     jts_map_free(&sink->functions);
     jts_writer_free(&sink->scratch);
+    jts_gdb_list_lift_breakpoints();
     jts_gdb_list_quit();
 }
 

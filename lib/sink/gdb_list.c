@@ -98,3 +98,11 @@ void jts_gdb_list_unlink(jts_gdb_entry *entry)
     gdb_unlink(entry);
     jts_sinks_unlock_process();
 }
+
+void jts_gdb_list_lift_breakpoints(void)
+{
+    jts_sinks_lock_process();
+    gdb_announce(&gdb_fences[1], GDB_UNREGISTER);
+    gdb_announce(&gdb_fences[1], GDB_REGISTER);
+    jts_sinks_unlock_process();
+}

@@ -18,4 +18,8 @@ void jts_gdb_list_quit(void);
 void jts_gdb_list_link(jts_gdb_entry *entry);
 void jts_gdb_list_unlink(jts_gdb_entry *entry);
 
+/* GDB leaves the breakpoints of an unlinked entry in memory until the next is linked, and then
+ * writes the old bytes over whatever is there. This has it do so now. */
+void jts_gdb_list_lift_breakpoints(void);
+
 #endif

@@ -24,6 +24,9 @@ typedef struct jts_sink_type {
 
 extern const jts_sink_type jts_perfmap_sink, jts_jitdump_sink, jts_gdb_sink, jts_vtune_sink;
 
+/* Takes the code out of GDB's sight until it has moved. */
+void jts_gdb_sink_hide(void *sink, uint64_t id);
+
 /* Guards what all runtimes share: the perf files, GDB's list and VTune's collector. No other lock
  * is taken under it. */
 void jts_sinks_lock_process(void);

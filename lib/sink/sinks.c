@@ -118,6 +118,20 @@ jts_status jts_sink_stop(jts_runtime *runtime, jts_sink sink)
     return status;
 }
 
+jts_status jts_code_will_move(jts_runtime *runtime, jts_addr address)
+{
+    JTS_TRY(sink_check_call(runtime, JTS_SINK_GDB));
+    jts_code_info info;
+    jts_registry_lock(runtime->registry);
+    const bool known = jts_code_lookup(runtime, address, &info, NULL, 0) && info.address == address;
+    if (known && runtime->sinks->on[JTS_SINK_GDB])
+        jts_gdb_sink_hide(runtime->sinks->on[JTS_SINK_GDB], info.id);
+    jts_registry_unlock(runtime->registry);
+    return known ? JTS_OK
+                 : JTS_FAIL(JTS_ERR_NOT_FOUND,
+                            "cannot move unknown code: none starts at 0x%" PRIx64, address);
+}
+
 static bool sinks_watch_fork;
 
 /* Before the runtime's own handlers are set, so that a fork takes this lock after all others. */

@@ -55,8 +55,9 @@ typedef struct vtune_sink {
     jts_writer text;
 } vtune_sink;
 
-/* Under the process lock. */
 static unsigned (*vtune_notify)(unsigned event, void *data);
+
+/* Under the process lock, as each event is. */
 static bool vtune_shut_down;
 static uint32_t vtune_next_id = VTUNE_FIRST_ID;
 
@@ -74,21 +75,31 @@ static void vtune_at_exit(void)
     jts_sinks_unlock_process();
 }
 
-static jts_status vtune_open(void *user)
+static void *vtune_function(const char *name)
 {
-    vtune_sink *sink = user;
     const char *path =
         jts_os_setting(sizeof(void *) == 8 ? "INTEL_JIT_PROFILER64" : "INTEL_JIT_PROFILER32");
-    void *notify = path ? jts_os_plugin_function(path, "NotifyEvent") : NULL;
-    void *initialize = notify ? jts_os_plugin_function(path, "Initialize") : NULL;
-    sink->state.idle = !initialize;
-    jts_sinks_lock_process();
-    if (initialize && !vtune_notify) {
-        ((unsigned (*)(void))initialize)();
-        vtune_notify = (unsigned (*)(unsigned, void *))notify;
+    return path ? jts_os_plugin_function(path, name) : NULL;
+}
+
+/* Under no lock, since a collector may load libraries or fork as it starts. */
+static void vtune_connect(void)
+{
+    unsigned (*initialize)(void) = (unsigned (*)(void))vtune_function("Initialize");
+    if (!initialize)
+        return;
+    initialize();
+    vtune_notify = (unsigned (*)(unsigned, void *))vtune_function("NotifyEvent");
+    if (vtune_notify)
         (void)atexit(vtune_at_exit);
-    }
-    jts_sinks_unlock_process();
+}
+
+static jts_status vtune_open(void *user)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    vtune_sink *sink = user;
+    sink->state.idle =
+        !vtune_function("NotifyEvent") || pthread_once(&once, vtune_connect) != 0 || !vtune_notify;
     return JTS_OK;
 }
 
