@@ -69,6 +69,8 @@ static void redirect_roots(const tinyvm *vm, const code *moving, jts_addr to)
 
 static bool copy_code(tinyvm *vm, const code *moving, jts_addr to, uint8_t *buffer)
 {
+    if (!vm_check(vm, jts_code_will_move(vm->runtime, moving->address)))
+        return false;
     memcpy(buffer, (void *)(uintptr_t)moving->address, moving->capacity);
     return vm_check(vm, jts_site_relocate(vm->runtime, moving->entry_site, buffer, to)) &&
            vm_check(vm, jts_machine_write_code(vm->machine, to, buffer, moving->capacity)) &&

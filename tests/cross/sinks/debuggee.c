@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static size_t spins;
 
@@ -48,6 +49,8 @@ int main(int argc, char **argv)
     assert_ok(jts_runtime_create(NULL, &runtime));
     jts_addr first_other;
     assert_ok(jts_machine_alloc_code(test_machine(), (others + 1) * 16, &first_other));
+    uint8_t pristine[16]; /* as removed code must be, with no breakpoint left in it */
+    memcpy(pristine, (void *)(uintptr_t)first_other, sizeof pristine);
 
     test_function outer;
     test_function caller;
@@ -71,8 +74,10 @@ int main(int argc, char **argv)
         if (i == others / 2)
             assert_ok(jts_code_added(runtime, &caller.code));
     }
-    for (size_t i = 0; i < others; i += 3)
+    for (size_t i = 0; i < others; i += 3) {
         assert_ok(jts_code_removed(runtime, first_other + i * 16));
+        require(memcmp((void *)(uintptr_t)(first_other + i * 16), pristine, 16) == 0);
+    }
     printf("result %d\n", (int)test_call(caller.entry, 41));
     return jts_runtime_destroy(runtime);
 }
