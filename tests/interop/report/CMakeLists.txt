@@ -27,5 +27,5 @@ add_custom_target(report-fuzzer ALL DEPENDS fuzz-report)
 
 # The same inputs on every run: new ones go to a folder that starts empty.
 add_test(NAME report-fuzz COMMAND sh -c
-    "rm -rf corpus && mkdir corpus && exec ./fuzz-report -seed=1 -runs=6000 -max_len=8192 \
+    "rm -rf corpus && mkdir corpus && exec ./fuzz-report -seed=1 -runs=1000 -max_len=8192 \
     -rss_limit_mb=1024 -malloc_limit_mb=256 -timeout=30 corpus '${root}/tests/unit/report/seeds'")

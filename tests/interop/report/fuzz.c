@@ -1,4 +1,4 @@
-/* libFuzzer's way into the log and trace readers. The input's size picks the output and options. */
+/* libFuzzer's way into the log and trace readers. The input's size picks the options. */
 #include <jitscope/report.h>
 
 #include <stdlib.h>
@@ -22,29 +22,26 @@ static void check_printable(const char *text, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    enum { OUTPUTS = JTS_REPORT_TRACE_JSON + 2 };
     const int file = memfd_create("input", 0);
     if (write(file, bytes, size) != (ssize_t)size)
         abort();
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
 
-    const size_t choice = size / OUTPUTS;
     const jts_report_options options = {.markers =
-                                            choice % 4 ? JTS_MARKERS_IGNORE : JTS_MARKERS_PAIRS,
-                                        .hide_ics = choice % 3 == 0,
-                                        .ignore_unknown = choice % 5 == 0,
+                                            size % 4 ? JTS_MARKERS_IGNORE : JTS_MARKERS_PAIRS,
+                                        .hide_ics = size % 3 == 0,
+                                        .ignore_unknown = size % 5 == 0,
                                         .target = "/nowhere/",
                                         .note = check_note};
-    if (size % OUTPUTS > JTS_REPORT_TRACE_JSON) {
-        jts_profile *profile;
-        jts_report_read(path, &options, &profile);
-        jts_profile_release(profile);
-    } else {
+    jts_profile *profile;
+    jts_report_read(path, &options, &profile);
+    jts_profile_release(profile);
+    for (jts_report_format format = 0; format <= JTS_REPORT_TRACE_JSON; format++) {
         char *text;
         size_t text_size;
         FILE *out = open_memstream(&text, &text_size);
-        jts_report_print(path, (jts_report_format)(size % OUTPUTS), &options, out);
+        jts_report_print(path, format, &options, out);
         fclose(out);
         check_printable(text, text_size);
         free(text);
