@@ -106,6 +106,7 @@ typedef struct jts_check_result {
     const char *check;
     jts_verdict verdict;
     uint64_t seed;
+    uint64_t steps;   /* instructions of the port that it stepped through */
     char detail[640]; /* what to fix, or why it was not checked; may have several lines */
 } jts_check_result;
 

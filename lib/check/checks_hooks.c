@@ -44,8 +44,10 @@ static void call_from_hook(jts_rig *rig, jts_trial *call)
     /* A hook that runs on the host is inside a resume, which keeps a frame below sp. */
     const jts_state in_hook = rig->state;
     const jts_cpu_state host = rig->data->host;
-    jts_trial_run(rig, &(jts_trial){.probe = JTS_PROBE_OTHER, .unhooked = true},
-                  jts_trial_nested_sp(rig) - HOOKS_HOST_FRAME_BYTES);
+    const jts_addr sp = jts_trial_nested_sp(rig) - HOOKS_HOST_FRAME_BYTES;
+    /* The second call finds out whether the first has lifted the guard. */
+    for (unsigned i = 0; i < 2; i++)
+        jts_trial_run(rig, &(jts_trial){.probe = JTS_PROBE_OTHER, .unhooked = true}, sp);
     rig->data->host = host;
     rig->state = in_hook;
 }
@@ -56,6 +58,8 @@ static const char *check_recursion(jts_rig *rig)
     for (unsigned hooks = 0; jts_next_hooks(rig, &hooks, 0);) {
         hooks_describe(rig, "with a hook that runs hooked code");
         for (unsigned round = 0; round < HOOKS_ROUNDS; round++) {
+            /* Any other stray value would serve as a guard. */
+            rig->fills_zeros = round % 2;
             jts_trial call = {.in_entry_hook = call_from_hook, .in_exit_hook = call_from_hook};
             jts_trial_run(rig, &call, rig->stack_top + round * rig->harness->sp_granule);
         }

@@ -2,7 +2,7 @@
 #include "check/checks.h"
 #include "check/walk.h"
 
-enum { STEPPED_SIGNAL_FRAME_BYTES = 12 << 10, STEPPED_PREDICTION_ROUNDS = 2 };
+enum { STEPPED_SIGNAL_FRAME_BYTES = 12 << 10, STEPPED_PREDICTION_ROUNDS = 8 };
 
 static const char stepped_needs_simulator[] = "it steps each instruction, so use the simulator";
 
@@ -87,27 +87,39 @@ static bool rewrites_returns_as_ours(const jts_harness *harness, const jts_port 
     return !port->set_hooks && !port->site.explicit_exits;
 }
 
-/* jitscope's stubs take a return address over by making a call, so the return is predicted. */
+/* Returns the address that the function is to return to. */
+static jts_addr prediction_enter(jts_rig *rig, jts_trial *call)
+{
+    jts_trial_begin(rig, call, rig->stack_top);
+    jts_trial_enter(rig, call);
+    const jts_addr address = jts_state_pop_return(rig);
+    jts_state_push_return(rig, address);
+    jts_trial_compute(rig, call);
+    return address;
+}
+
+/* jitscope's stubs take a return address over by making a call, so that the return is predicted.
+ * With no exit hook they must not make that call. */
 static const char *check_prediction(jts_rig *rig)
 {
     if (!jts_rig_can_step(rig))
         return stepped_needs_simulator;
     jts_rig_step_with(rig, step_only);
-    for (unsigned hooks = 0; jts_next_hooks(rig, &hooks, JTS_OFFERS_EXIT_HOOK);) {
-        for (unsigned round = 0; round < STEPPED_PREDICTION_ROUNDS; round++) {
-            jts_trial call = {0};
-            jts_trial_begin(rig, &call, rig->stack_top);
-            jts_trial_enter(rig, &call);
-            const jts_addr address = jts_state_pop_return(rig);
-            jts_state_push_return(rig, address);
-            if (!jts_rig_ran_just_before(rig, address))
-                jts_rig_fail(rig, JTS_BLAME_NONE,
-                             "the function's return address: expected one that a call left, found "
-                             "%#llx",
-                             JTS_HEX(address));
-            jts_trial_compute(rig, &call);
-            jts_trial_leave(rig, &call);
-        }
+    for (unsigned round = 0; round < STEPPED_PREDICTION_ROUNDS; round++) {
+        jts_trial call = {0};
+        jts_rig_set_hooks(rig, JTS_OFFERS_EXIT_HOOK);
+        const jts_addr thunk = prediction_enter(rig, &call);
+        if (!jts_rig_ran_just_before(rig, thunk))
+            jts_rig_fail(rig, JTS_BLAME_NONE,
+                         "the return address: expected one that a call left, found %#llx",
+                         JTS_HEX(thunk));
+        jts_trial_leave(rig, &call);
+
+        jts_rig_set_hooks(rig, rig->port->offers & JTS_OFFERS_ENTRY_HOOK);
+        if (prediction_enter(rig, &call) != thunk && jts_rig_ran_just_before(rig, thunk))
+            jts_rig_fail(rig, JTS_BLAME_NONE, "with no exit hook, the call before %#llx never returns",
+                         JTS_HEX(thunk));
+        jts_trial_leave(rig, &call);
     }
     return NULL;
 }

@@ -141,6 +141,7 @@ struct jts_rig {
     unsigned short random[3];
     unsigned watch;
     bool uses_shadow_space;
+    bool fills_zeros; /* into the general registers, in place of values of their own */
     unsigned hooks; /* the JTS_OFFERS_ bits of those that are set */
     char situation[256];
     /* The functions whose exits are due, innermost last, and what the hooks have reported. */

@@ -120,19 +120,24 @@ void jts_state_fill(jts_rig *rig, const jts_kept *live, jts_addr sp)
     /* The fullest stack is the hardest case, so it gets half of the draws. */
     const unsigned draw = (unsigned)(jts_rig_random(rig) % (2 * live->floats + 1));
     state_scramble_floats(rig, JTS_MIN(draw, live->floats));
+    for (unsigned reg = 0; rig->fills_zeros && reg < rig->arch->general_count; reg++)
+        if (state_is_data_register(rig, reg))
+            rig->state.cpu.general[reg] = 0;
     *jts_state_sp(rig) = sp;
 }
 
 void jts_state_clobber(jts_rig *rig, const jts_kept *kept)
 {
     state_scramble_registers(rig, kept);
+    /* Flags that are always inverted could stand in for a comparison that was never made. */
+    const uint32_t spared = jts_rig_random(rig) & 1 ? (uint32_t)jts_rig_random(rig) : 0;
     for (size_t i = 0; i < rig->harness->control_count; i++) {
         const jts_control *control = &rig->harness->controls[i];
         /* C has a callee keep the floating-point control, so only a stub that promises to restore
          * it sees it changed. */
         if (control->kind == JTS_CONTROL_FLAGS || control->kind == JTS_CONTROL_MASK ||
             (control->kind == JTS_CONTROL_FLOAT && rig->kept_at_entry.everything))
-            control_set(&rig->state, control, ~control_get(&rig->state, control));
+            control_set(&rig->state, control, ~control_get(&rig->state, control) ^ spared);
     }
     state_scramble_floats(rig, 0);
 }

@@ -48,6 +48,7 @@ void jts_rig_take_step(const jts_regs *regs, void *user)
         memcmp(jts_pointer(trace->guarded), trace->guarded_bytes, JTS_GUARDED_BYTES) != 0)
         trace->guard_writer = trace->count;
     trace->steps[trace->count++ % JTS_TRACE_STEPS] = *regs;
+    rig->result->steps += !own;
     if (!own && rig->on_step)
         rig->on_step(rig, regs);
 }

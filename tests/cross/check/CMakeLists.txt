@@ -28,3 +28,10 @@ add_dependencies(test-check-support test-check-ports)
 jts_add_cross_test(check-broken SOURCES broken.c LINK test-check-support)
 jts_add_cross_test(check-stubs SOURCES stubs.c LINK test-check-support)
 target_compile_definitions(test-check-stubs PRIVATE VERDICTS_DIR="${PROJECT_BINARY_DIR}/checks")
+
+# Each guest's stubs, and the wide vectors that only a real x64 CPU and qemu-aarch64 have.
+# Sanitizers do not look at generated code.
+if(NOT JITSCOPE_SANITIZER AND (TARGET jitscope-check-sim OR CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64))
+    jts_add_test(check-removal SOURCES removal.c LINK test-check-support)
+    jts_add_sim_test(check-removal)
+endif()

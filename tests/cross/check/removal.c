@@ -1,0 +1,185 @@
+/* Turns each instruction of each of jitscope's stubs into a no-op in turn. The kit must notice. */
+#include "kit.h"
+
+#include "base/error.h"
+#include "base/util.h"
+
+#include <sys/mman.h>
+
+#ifdef JTS_CHECK_SIM
+#include <capstone/capstone.h>
+#endif
+
+enum { MAX_STUBS = 4, MAX_SEEN = 32, MAX_STUB_BYTES = 4096 };
+
+typedef struct stub {
+    size_t size;
+    uint8_t bytes[MAX_STUB_BYTES];
+} stub;
+
+/* Shared with the kit's children. */
+static struct plan {
+    stub stubs[MAX_STUBS]; /* of the form, in the order that they are made */
+    size_t stub_count;
+    size_t victim, offset, size; /* size 0: only copy the stubs */
+} * plan;
+
+static jts_port form;
+static size_t stubs_seen;
+
+static bool has_fixed_width(void)
+{
+    return kit_isa() == JTS_ISA_ARM || kit_isa() == JTS_ISA_ARM64;
+}
+
+static void remove_from(jts_machine *machine, jts_addr address)
+{
+    /* On x86, prefixes make one nop of any length. */
+    uint8_t nop[16];
+    memset(nop, 0x66, sizeof nop);
+    nop[plan->size - 1] = 0x90;
+    if (has_fixed_width())
+        jts_word_store(jts_address(nop), 4, form.isa == JTS_ISA_ARM ? 0xe320f000 : 0xd503201f);
+    if (jts_machine_write_code(machine, address + plan->offset, nop, plan->size) != JTS_OK)
+        plan->size = 0;
+}
+
+static void on_code(const jts_code_event *event, void *machine)
+{
+    if (event->type != JTS_EVENT_ADDED || event->code->kind != JTS_CODE_HOOK_STUB)
+        return;
+    const size_t index = stubs_seen++;
+    if (plan->size && index == plan->victim)
+        remove_from(machine, event->code->address);
+    if (!plan->size && index < MAX_STUBS && event->code->size <= MAX_STUB_BYTES) {
+        plan->stubs[index].size = event->code->size;
+        memcpy(plan->stubs[index].bytes, jts_pointer(event->code->address), event->code->size);
+        plan->stub_count = stubs_seen;
+    }
+}
+
+static jts_status compile_mutant(const jts_port *port, const jts_probe *probe)
+{
+    static bool listening;
+    if (!listening)
+        JTS_TRY(
+            jts_listener_add(probe->runtime, on_code, jts_runtime_machine(probe->runtime), true));
+    listening = true;
+    return form.compile(port, probe);
+}
+
+static uint64_t steps_taken;
+
+static bool passes(const char *only)
+{
+    jts_port port = form;
+    port.compile = compile_mutant;
+    jts_check_options options = kit_options();
+    options.only = only;
+    options.stop_at_failure = true;
+    jts_check_report report = {0};
+    assert_ok(jts_check_run(&port, &options, &report));
+    const bool passed = jts_check_passed(&report);
+    steps_taken = 0;
+    for (size_t i = 0; i < report.count; i++)
+        steps_taken += report.items[i].steps;
+    jts_check_report_free(&report);
+    return passed;
+}
+
+/* Returns the instruction's size. */
+static size_t decode(const stub *code, size_t offset, const char **text)
+{
+    *text = "";
+#ifdef JTS_CHECK_SIM
+    char buffer[96];
+    if (jts_check_unicorn()->disassemble(form.isa, false, jts_address(code->bytes + offset), buffer,
+                                         sizeof buffer))
+        *text = test_format("%s", buffer);
+    if (!has_fixed_width()) {
+        csh handle;
+        cs_insn *instruction;
+        require(cs_open(CS_ARCH_X86, form.isa == JTS_ISA_X86 ? CS_MODE_32 : CS_MODE_64, &handle) ==
+                CS_ERR_OK);
+        if (!cs_disasm(handle, code->bytes + offset, code->size - offset, 0, 1, &instruction))
+            fail_with("%s: Capstone cannot read the instruction at %#zx", form.name, offset);
+        const size_t size = instruction->size;
+        cs_free(instruction, 1);
+        cs_close(&handle);
+        return size;
+    }
+#endif
+    (void)code, (void)offset;
+    return 4;
+}
+
+static unsigned removals, slowdowns, survivors;
+
+static void remove_each_instruction(size_t victim, uint64_t intact_steps)
+{
+    const stub *code = &plan->stubs[victim];
+    plan->victim = victim;
+    for (size_t offset = 0, size; offset < code->size; offset += size) {
+        const char *text;
+        plan->offset = offset;
+        plan->size = size = decode(code, offset, &text);
+        removals++;
+        /* This group watches everything, so it ends most mutants soonest. */
+        const bool passed = passes("hook") && passes(NULL);
+        require(plan->size);
+        if (!passed)
+            continue;
+        /* What only chooses a fast path shows in the number of instructions run. */
+        const bool slower = steps_taken > intact_steps;
+        ++*(slower ? &slowdowns : &survivors);
+        print_message("%s, stub %zu, %#zx: %s: %s\n", form.name, victim, offset, text,
+                      slower ? "only slower without it" : "NOT NEEDED");
+    }
+}
+
+static bool is_new(const stub *code)
+{
+    static stub seen[MAX_SEEN];
+    static size_t count;
+    for (size_t i = 0; i < count; i++)
+        if (!memcmp(&seen[i], code, sizeof *code))
+            return false;
+    require(count < MAX_SEEN);
+    seen[count++] = *code;
+    return true;
+}
+
+/* The simulator has had the rest, which differ only in how they save wide vectors. */
+static bool is_worth_running_natively(void)
+{
+    return form.site.convention == JTS_CONVENTION_PLATFORM && !form.site.patchable &&
+           !form.site.explicit_exits &&
+           (form.site.save == JTS_SAVE_ALL || form.site.live_at_entry.vector);
+}
+
+static void the_kit_catches_every_removal(void **state)
+{
+    (void)state;
+    plan = mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    require(plan != MAP_FAILED);
+    for (size_t i = 0; jts_check_own_port(kit_isa(), i, &form); i++) {
+        if (!test_is_simulated() && !is_worth_running_natively())
+            continue;
+        *plan = (struct plan){0};
+        require(passes(NULL));
+        const uint64_t intact_steps = steps_taken;
+        require(plan->stub_count > 0);
+        for (size_t victim = 0; victim < plan->stub_count; victim++)
+            if (is_new(&plan->stubs[victim]))
+                remove_each_instruction(victim, intact_steps);
+    }
+    print_message("%u removals: %u fail a check, %u only run more instructions\n", removals,
+                  removals - slowdowns - survivors, slowdowns);
+    assert_int_equal(survivors, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_kit_catches_every_removal)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
