@@ -176,10 +176,18 @@ static void states_callbacks_and_native_functions_get_their_names(void **state)
     finish(runtime, profile);
 }
 
+/* ThreadSanitizer holds signals back until a call that it watches, as it does this one. */
+static double cpu_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 __attribute__((noinline)) static void spin_for_a_tenth_of_a_second(void)
 {
-    for (const clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
-        for (volatile int i = 0; i < 100000; i++)
+    for (const double end = cpu_seconds() + 0.1; cpu_seconds() < end;)
+        for (volatile int i = 0; i < 10000; i++)
             continue;
 }
 
