@@ -1,6 +1,7 @@
 #include "report/text.h"
 
 #include "base/error.h"
+#include "base/utf8.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -15,23 +16,11 @@ static bool is_surrogate(uint32_t point)
 /* The length of the UTF-8 sequence at the start of `text`, or 0 if it is not a valid one. */
 static size_t read_point(jts_span text, uint32_t *point)
 {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const uint8_t lead = (uint8_t)*text.at;
-    *point = lead;
-    if (lead < 0x80)
-        return 1;
-    const size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-    if (lead < 0xc0 || lead > 0xf4 || size > jts_span_size(text))
-        return 0;
-    uint32_t value = lead & 0x7fu >> size;
-    for (size_t i = 1; i < size; i++) {
-        if ((text.at[i] & 0xc0) != 0x80)
-            return 0;
-        value = value << 6 | (text.at[i] & 0x3f);
-    }
-    if (value < least[size] || value > 0x10ffff || is_surrogate(value))
-        return 0;
-    *point = value;
+    const uint8_t *bytes = (const uint8_t *)text.at;
+    const size_t size = jts_utf8_length(bytes, jts_span_size(text));
+    *point = size > 1 ? bytes[0] & 0x7fu >> size : bytes[0];
+    for (size_t i = 1; i < size; i++)
+        *point = *point << 6 | (bytes[i] & 0x3f);
     return size;
 }
 
