@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "runtime/runtime.h"
+#include "code/state.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -104,18 +104,31 @@ static const char *record_copy(char **at, const void *bytes, size_t size)
     return memcpy(*at - size, bytes, size);
 }
 
-jts_status jts_record_create(jts_runtime *runtime, jts_pool *pool, const jts_code *code,
-                             jts_record **record)
+static jts_status record_complete(jts_runtime *runtime, const jts_code *code, jts_record *record)
+{
+    if (code->inlined_count)
+        JTS_TRY(record_nest_inlined(record));
+    if (code->file) {
+        record->file = jts_file_name_acquire(&runtime->registry->file_names, code->file);
+        if (!record->file)
+            return JTS_FAIL_MEMORY();
+    }
+    if (code->frame || code->entry_site.size)
+        return jts_frame_table_acquire(runtime, code, &record->frame);
+    return JTS_OK;
+}
+
+jts_status jts_record_create(jts_runtime *runtime, const jts_code *code, jts_record **record)
 {
     JTS_TRY(record_check(runtime, code));
     const size_t name_size = record_text_size(code->name);
-    const size_t file_size = record_text_size(code->file);
     const size_t lines_size = code->line_count * sizeof(jts_line);
-    uint64_t size = (uint64_t)sizeof(jts_record) + lines_size + name_size + file_size;
+    uint64_t size = (uint64_t)sizeof(jts_record) + lines_size + name_size;
     for (size_t i = 0; i < code->inlined_count; i++)
         size += sizeof(jts_inlined) + record_text_size(code->inlined[i].name) +
                 record_text_size(code->inlined[i].file);
-    jts_record *copy = size <= PTRDIFF_MAX ? jts_pool_take(pool, (size_t)size) : NULL;
+    jts_record *copy =
+        size <= PTRDIFF_MAX ? jts_pool_take(&runtime->registry->pool, (size_t)size) : NULL;
     if (!copy)
         return JTS_FAIL_MEMORY();
 
@@ -127,45 +140,42 @@ jts_status jts_record_create(jts_runtime *runtime, jts_pool *pool, const jts_cod
                          .bytes = (uint16_t)JTS_MIN(size, UINT16_MAX),
                          .kind = code->kind & 0xf,
                          .tier = code->tier & 0xf,
-                         .thumb = code->thumb,
-                         .has_file = code->file != NULL};
+                         .thumb = code->thumb};
     char *at = (char *)(copy->inlined + code->inlined_count);
     record_copy(&at, code->lines, lines_size);
     record_copy(&at, code->name, name_size);
-    record_copy(&at, code->file, file_size);
     for (size_t i = 0; i < code->inlined_count; i++) {
         jts_inlined *range = &copy->inlined[i];
         *range = code->inlined[i];
         range->name = record_copy(&at, range->name, record_text_size(range->name));
         range->file = record_copy(&at, range->file, record_text_size(range->file));
     }
-    jts_status status = code->inlined_count ? record_nest_inlined(copy) : JTS_OK;
-    if (status == JTS_OK && (code->frame || code->entry_site.size))
-        status = jts_frame_table_acquire(runtime, code, &copy->frame);
+    const jts_status status = record_complete(runtime, code, copy);
     if (status == JTS_OK)
         *record = copy;
     else
-        jts_pool_give(pool, copy, copy->bytes);
+        jts_record_free(runtime, copy);
     return status;
 }
 
-void jts_record_free(jts_runtime *runtime, jts_pool *pool, jts_record *record)
+void jts_record_free(jts_runtime *runtime, jts_record *record)
 {
     if (record->frame)
         jts_frame_table_release(runtime, record->frame);
-    jts_pool_give(pool, record, record->bytes);
+    if (record->file)
+        jts_file_name_release(&runtime->registry->file_names, record->file);
+    jts_pool_give(&runtime->registry->pool, record, record->bytes);
 }
 
 void jts_record_describe(const jts_range *range, jts_code *code)
 {
     const jts_record *record = range->record;
-    const char *name = jts_record_name(record);
-    *code = (jts_code){.name = name,
+    *code = (jts_code){.name = jts_record_name(record),
                        .address = range->start,
                        .size = range->size,
                        .kind = record->kind,
                        .tier = record->tier,
-                       .file = record->has_file ? name + strlen(name) + 1 : NULL,
+                       .file = record->file ? record->file->text : NULL,
                        .line = record->line,
                        .thumb = record->thumb,
                        .function = atomic_load_explicit(&record->function, memory_order_relaxed),

@@ -2,6 +2,7 @@
 #ifndef JTS_CODE_RECORD_H
 #define JTS_CODE_RECORD_H
 
+#include "code/file_names.h"
 #include "code/ranges.h"
 #include "stack/table.h"
 
@@ -15,6 +16,7 @@ typedef struct jts_record {
     _Atomic jts_addr function;
     jts_token token;
     const jts_frame_table *frame;
+    jts_file_name *file;
     uint32_t line;
     uint32_t line_count;
     uint32_t inlined_count;
@@ -22,18 +24,16 @@ typedef struct jts_record {
     unsigned kind : 4;
     unsigned tier : 4;
     bool thumb : 1;
-    bool has_file : 1;
-    /* The lines, the name, the file and the inlined functions' strings follow these. */
+    /* The lines, the name and the inlined functions' strings follow these. */
     jts_inlined inlined[];
 } jts_record;
 
 /* Checks that code of `size` bytes fits at `address` on the runtime's machine. */
 jts_status jts_record_check_range(const jts_runtime *runtime, jts_addr address, size_t size);
 
-/* Checks and copies the code. */
-jts_status jts_record_create(jts_runtime *runtime, jts_pool *pool, const jts_code *code,
-                             jts_record **record);
-void jts_record_free(jts_runtime *runtime, jts_pool *pool, jts_record *record);
+/* Checks and copies the code. Both need the registry's lock. */
+jts_status jts_record_create(jts_runtime *runtime, const jts_code *code, jts_record **record);
+void jts_record_free(jts_runtime *runtime, jts_record *record);
 
 /* Signal-safe. */
 void jts_record_describe(const jts_range *range, jts_code *code);

@@ -43,17 +43,12 @@ void jts_registry_unlock(jts_registry *registry)
     pthread_mutex_unlock(&registry->lock);
 }
 
-static void registry_free_record(jts_runtime *runtime, jts_record *record)
-{
-    jts_record_free(runtime, &runtime->registry->pool, record);
-}
-
 static void registry_age(jts_runtime *runtime)
 {
     jts_ranges_reclaim(&runtime->registry->ranges);
     for (jts_retired *item = jts_limbo_age(&runtime->registry->records), *next; item; item = next) {
         next = item->next;
-        registry_free_record(runtime, (jts_record *)item);
+        jts_record_free(runtime, (jts_record *)item);
     }
 }
 
@@ -136,10 +131,10 @@ jts_status jts_code_added(jts_runtime *runtime, const jts_code *code)
     JTS_TRY(registry_begin_change(runtime));
     jts_ranges_approach(&runtime->registry->ranges, (uintptr_t)code->address);
     jts_record *record;
-    jts_status status = jts_record_create(runtime, &runtime->registry->pool, code, &record);
+    jts_status status = jts_record_create(runtime, code, &record);
     if (status == JTS_OK &&
         (status = registry_add(runtime->registry, code, record, false)) != JTS_OK)
-        registry_free_record(runtime, record);
+        jts_record_free(runtime, record);
     return registry_end_change(runtime, status);
 }
 
@@ -152,7 +147,7 @@ static jts_status registry_add_all(jts_runtime *runtime, const jts_code *codes,
     size_t created = 0;
     size_t added = 0;
     while (created < count && status == JTS_OK) {
-        status = jts_record_create(runtime, &registry->pool, &codes[created], &records[created]);
+        status = jts_record_create(runtime, &codes[created], &records[created]);
         created += status == JTS_OK;
     }
     while (added < count && status == JTS_OK) {
@@ -163,7 +158,7 @@ static jts_status registry_add_all(jts_runtime *runtime, const jts_code *codes,
     if (status != JTS_OK)
         registry_take_back(registry, codes, added);
     for (size_t i = added; i < created; i++)
-        registry_free_record(runtime, records[i]);
+        jts_record_free(runtime, records[i]);
     return status;
 }
 
@@ -278,7 +273,7 @@ static jts_status registry_create(jts_runtime *runtime)
 
 static void registry_free_range(const jts_range *range, void *runtime)
 {
-    registry_free_record(runtime, range->record);
+    jts_record_free(runtime, range->record);
 }
 
 static void registry_destroy(jts_runtime *runtime)
@@ -291,6 +286,7 @@ static void registry_destroy(jts_runtime *runtime)
     jts_ranges_visit(&registry->ranges, registry_free_range, runtime);
     jts_ranges_free(&registry->ranges);
     jts_pool_free(&registry->pool);
+    jts_map_free(&registry->file_names);
     jts_map_free(&registry->functions);
     free(registry->listeners.items);
     pthread_mutex_destroy(&registry->lock);

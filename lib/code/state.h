@@ -29,6 +29,7 @@ struct jts_registry {
     unsigned depth;             /* above 1 in a call that a listener makes */
     uint64_t last_id;
     jts_pool pool; /* of records */
+    jts_map file_names;
     jts_limbo records;
 
     /* From a function identity to a list of its records. The first jts_function_moved builds it,
