@@ -24,6 +24,7 @@ typedef struct jitdump_sink {
     jts_sink_state state;
     jts_dump_file *file;
     uint64_t first_index;
+    uint64_t reloads;
     /* Where the kernel last read code, or 0. New code in that page is copied, since a write of one
      * piece is quicker. */
     jts_addr readable_page;
@@ -141,7 +142,7 @@ static void jitdump_cut_piece(jitdump_sink *sink)
     sink->pieced_bytes = sink->records.size;
 }
 
-static void jitdump_put_load(jitdump_sink *sink, const jts_code_event *event)
+static void jitdump_put_load(jitdump_sink *sink, const jts_code_event *event, uint64_t index)
 {
     const jts_code *code = event->code;
     if (jts_code_has_places(code))
@@ -150,8 +151,7 @@ static void jitdump_put_load(jitdump_sink *sink, const jts_code_event *event)
         jitdump_put_unwind(sink, code);
     const size_t start = jitdump_begin_record(sink, JITDUMP_LOAD);
     jitdump_put_thread(sink);
-    const uint64_t fields[] = {code->address, code->address, code->size,
-                               sink->first_index + event->id};
+    const uint64_t fields[] = {code->address, code->address, code->size, sink->first_index + index};
     jts_put(&sink->records, fields, sizeof fields);
     jts_put_string(&sink->records, jts_sink_name(code->name));
     jitdump_end_record(sink, start, code->size);
@@ -175,6 +175,15 @@ static void jitdump_put_move(jitdump_sink *sink, const jts_code_event *event)
                                sink->first_index + event->id};
     jts_put(&sink->records, fields, sizeof fields);
     jitdump_end_record(sink, start, 0);
+
+    /* perf cannot unwind through a file that it has seen at two addresses. So where it could
+     * unwind, the code is loaded afresh too, under an index from the far end. */
+    const size_t end = sink->records.size;
+    const bool unwinds = event->code->frame && jitdump_put_unwind(sink, event->code);
+    if (sink->records.status == JTS_OK)
+        sink->records.size = end;
+    if (unwinds)
+        jitdump_put_load(sink, event, (UINT64_C(1) << JITDUMP_INDEX_BITS) - ++sink->reloads);
 }
 
 static void jitdump_flush(jitdump_sink *sink)
@@ -210,7 +219,7 @@ static void jitdump_put_event(jitdump_sink *sink, const jts_code_event *event)
     if (!sink->held_events++)
         sink->time_ns = jts_os_now_ns();
     if (event->type == JTS_EVENT_ADDED)
-        jitdump_put_load(sink, event);
+        jitdump_put_load(sink, event, event->id);
     else
         jitdump_put_move(sink, event);
 }

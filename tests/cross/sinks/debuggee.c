@@ -1,7 +1,7 @@
-/* A program to debug: main calls "caller", that calls "outer", and a function inlined two deep in
- * that calls arrive. Both are frameless, and on ARM "outer" is Thumb code. They lie among as many
- * other functions as the first argument says, of which every third is removed. The second is how
- * long arrive spins. */
+/* A program to debug: main calls "caller", which has moved, that calls "outer", and a function
+ * inlined two deep in that calls arrive. Both are frameless, and on ARM "outer" is Thumb code. They
+ * lie among as many other functions as the first argument says, of which every third is removed.
+ * The second is how long arrive spins. */
 #include "functions.h"
 
 #include <stdio.h>
@@ -28,16 +28,22 @@ static void add_other(jts_runtime *runtime, jts_addr first, size_t number)
                                          .line = (uint32_t)number + 1, .frame = &(jts_frame){0}}));
 }
 
+/* perf's unwinder needs the gap. */
+static void load_with_gap(test_function *function)
+{
+    const size_t size = function->code.size;
+    function->code.size = sizeof function->bytes;
+    test_function_load(function);
+    function->code.size = size;
+}
+
 static void load(test_function *function, bool thumb, jts_addr callee)
 {
     const jts_frame frame = {.prologue =
                                  thumb ? JTS_PROLOGUE_THUMB_FRAMELESS : JTS_PROLOGUE_FRAMELESS,
                              .frame_bytes = 72};
     test_function_build(function, jts_machine_isa(test_machine()), frame, false, callee);
-    const size_t size = function->code.size;
-    function->code.size = sizeof function->bytes; /* the gap that perf's unwinder needs */
-    test_function_load(function);
-    function->code.size = size;
+    load_with_gap(function);
     function->code.file = "a.js";
 }
 
@@ -78,6 +84,9 @@ int main(int argc, char **argv)
         assert_ok(jts_code_removed(runtime, first_other + i * 16));
         require(memcmp((void *)(uintptr_t)(first_other + i * 16), pristine, 16) == 0);
     }
+    const jts_addr from = caller.code.address;
+    load_with_gap(&caller);
+    assert_ok(jts_code_moved(runtime, from, caller.code.address));
     printf("result %d\n", (int)test_call(caller.entry, 41));
     return jts_runtime_destroy(runtime);
 }

@@ -66,11 +66,11 @@ static void dwarf_call_graphs_pass_through_frameless_code(void **state)
         skip_because("perf cannot record on this machine");
     const char *stacks = test_run_script(
         "JITSCOPE=jitdump perf record -q --no-bpf-event -k mono -e cpu-clock -F 300 --call-graph "
-        "dwarf,4096 "
+        "dwarf,8192 "
         "'" TEST_DEBUGGEE "' 4 100000000\n"
         "perf inject --jit -i perf.data -o perf.jit.data\n"
         "perf script -i perf.jit.data --no-inline -F ip,sym | awk '{ printf \"%s \", $2 }'\n");
-    assert_contains(stacks, " arrive outer caller ");
+    assert_lines(stacks, " arrive outer caller ([a-z_]+ )*main ");
 }
 
 int main(void)
