@@ -127,8 +127,11 @@ LOOKUP_STEP bool find_native_row(jts_runtime *runtime, jts_pc_info *info)
         jts_native_find(&runtime->stacks->native, arch, info->pc, &info->row, &function);
     /* Some kernels' unwind data for the return from a handler leaves the interrupted frame out. */
     if (found && !(info->row.flags & JTS_ROW_SIGNAL)) {
-        if (arch->frames->read_index) /* which says nothing of prologues */
+        if (arch->frames->read_index) { /* which says nothing of prologues */
             info->flags = JTS_PC_GUESSED;
+            if (info->pc == function)
+                jts_row_start(&info->row, arch);
+        }
         return true;
     }
     if (find_signal_row(arch, info->pc + 1, &info->row) ||

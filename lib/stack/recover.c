@@ -4,14 +4,15 @@
 #include "arch/frames.h"
 #include "code/registry.h"
 
-enum { MOST_FRAME_BYTES = 128 << 10, MOST_UNBOUNDED_SEARCH_BYTES = 8 << 10 };
+enum { BELOW_SP_BYTES = 512, MOST_FRAME_BYTES = 128 << 10, MOST_UNBOUNDED_SEARCH_BYTES = 8 << 10 };
 
 static bool use_stack_bounds(jts_walk *walk, jts_addr sp, jts_addr low, jts_addr high)
 {
     if (sp < low || sp > high || high - low < walk->word_bytes)
         return false;
-    walk->low = low;
-    walk->span = high - low - walk->word_bytes + 1;
+    /* Further down, a stack that grows on demand may not be mapped yet. */
+    walk->low = sp - JTS_MIN(sp - low, (jts_addr)BELOW_SP_BYTES);
+    walk->span = high - walk->low - walk->word_bytes + 1;
     return true;
 }
 

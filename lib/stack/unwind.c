@@ -9,37 +9,39 @@
 
 #include <jitscope/listener.h>
 
+#include <sched.h>
 #include <stdlib.h>
 
 typedef struct jts_unwind {
     jts_runtime *runtime;
     jts_writer scratch;    /* under the registry's lock */
     atomic_size_t dropped; /* functions left without unwind data for lack of memory */
-    struct jts_unwind *next;
+    _Atomic(struct jts_unwind *) next;
 } jts_unwind;
 
 /* A process has one unwinder. */
 static struct {
     pthread_once_t once;
-    pthread_rwlock_t lock;
+    pthread_mutex_t lock;
     jts_unwind_groups groups;
-    jts_unwind *runtimes;
-} unwinding = {.once = PTHREAD_ONCE_INIT, .lock = PTHREAD_RWLOCK_INITIALIZER};
+    _Atomic(jts_unwind *) runtimes; /* read without the lock, as a handler may call backtrace() */
+    atomic_uint readers;
+} unwinding = {.once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void lock_unwinding(void)
 {
-    pthread_rwlock_wrlock(&unwinding.lock);
+    pthread_mutex_lock(&unwinding.lock);
 }
 
 static void unlock_unwinding(void)
 {
-    pthread_rwlock_unlock(&unwinding.lock);
+    pthread_mutex_unlock(&unwinding.lock);
 }
 
-/* The child's thread has a new id, so it cannot unlock. */
 static void reset_unwinding(void)
 {
-    pthread_rwlock_init(&unwinding.lock, NULL);
+    unwinding.readers = 0;
+    unlock_unwinding();
 }
 
 static bool is_ours_to_unwind(const jts_frame *frame)
@@ -50,7 +52,7 @@ static bool is_ours_to_unwind(const jts_frame *frame)
 static jts_runtime *runtime_that_describes(jts_addr pc)
 {
     jts_runtime *found = NULL;
-    pthread_rwlock_rdlock(&unwinding.lock);
+    unwinding.readers++;
     for (const jts_unwind *unwind = unwinding.runtimes; unwind && !found; unwind = unwind->next) {
         jts_registry *registry = unwind->runtime->registry;
         const unsigned ticket = jts_registry_enter(registry);
@@ -60,7 +62,7 @@ static jts_runtime *runtime_that_describes(jts_addr pc)
             found = unwind->runtime;
         jts_registry_leave(registry, ticket);
     }
-    unlock_unwinding();
+    unwinding.readers--;
     return found;
 }
 
@@ -163,12 +165,14 @@ static void destroy_unwind(jts_runtime *runtime)
     if (unwinding.groups.unwinder.add_fde)
         (void)jts_listener_remove(runtime, tell_unwinder, unwind);
     lock_unwinding();
-    jts_unwind **link = &unwinding.runtimes;
+    _Atomic(jts_unwind *) *link = &unwinding.runtimes;
     while (*link != unwind)
         link = &(*link)->next;
     *link = unwind->next;
     jts_unwind_groups_remove_all(&unwinding.groups, unwind);
     unlock_unwinding();
+    while (unwinding.readers)
+        sched_yield();
     jts_writer_free(&unwind->scratch);
     free(unwind);
 }

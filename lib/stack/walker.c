@@ -122,16 +122,14 @@ static bool walk_may_go_on(jts_walk *walk, jts_addr sp)
         return (walk->interrupted || walk->here.kind == JTS_PC_STUB) && walk->stalls <= MOST_STALLS;
     }
     walk->stalls = 0;
-    const jts_addr low = walk->span ? walk->low : 0;
-    if (!walk->span || new_sp - walk->low >= walk->span + walk->word_bytes ||
-        walk->here.row.flags & JTS_ROW_SIGNAL) {
-        const jts_addr span = walk->span;
-        jts_walk_find_stack(walk, new_sp);
-        /* Only a signal frame leads from a known stack to an unknown one. */
-        if (!walk->span && !(walk->here.row.flags & JTS_ROW_SIGNAL))
-            walk->span = span;
-    }
-    const bool switched = walk->here.row.flags & JTS_ROW_SIGNAL || (walk->span && walk->low != low);
+    const bool signal = walk->here.row.flags & JTS_ROW_SIGNAL;
+    const jts_addr span = walk->span;
+    const jts_addr end = span ? walk->low + span : 0;
+    jts_walk_find_stack(walk, new_sp);
+    /* Only a signal frame leads from a known stack to an unknown one. */
+    if (!walk->span && !signal)
+        walk->span = span;
+    const bool switched = signal || (walk->span && walk->low + walk->span != end);
     return new_sp > sp || (switched && ++walk->detours <= MOST_DETOURS);
 }
 

@@ -357,6 +357,8 @@ static uintptr_t load_and_unload(uintptr_t value)
 static void samples_in_dlopen_dlclose_and_malloc_neither_hang_nor_fault(void **state)
 {
     (void)state;
+    if (test_is_under_qemu() && jts_machine_isa(test_machine()) == JTS_ISA_X86)
+        skip_because("under qemu-i386, dlopen hangs amid signals even when the handler is empty");
     const jts_addr load = (uintptr_t)load_and_unload;
     add_two_functions(is_arm() ? test_add_exit_frame(runtime, load, 1) : load);
     handle(SIGUSR1, take_sample, SA_SIGINFO | SA_RESTART);

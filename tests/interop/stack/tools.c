@@ -102,6 +102,39 @@ static void all_of_libcs_rows_are_read_as_readelf_reads_them(void **state)
     assert_ok(jts_runtime_destroy(runtime));
 }
 
+static size_t described, inexpressible;
+
+static jts_status register_function(jts_addr address, size_t size, const jts_frame *frame,
+                                    void *user)
+{
+    (void)user;
+    jts_frame own = frame ? *frame : (jts_frame){0};
+    own.own_unwind_data = true;
+    const jts_code code = {.name = "f", .address = address, .size = size, .frame = &own};
+    if (frame && jts_code_added(runtime, &code) == JTS_OK)
+        described++;
+    else
+        inexpressible++;
+    return JTS_OK;
+}
+
+static void a_compilers_unwind_data_becomes_descriptions_that_are_accepted(void **state)
+{
+    (void)state;
+    runtime = test_runtime(NULL);
+    assert_true(dladdr(dlsym(RTLD_NEXT, "qsort"), &libc));
+    const test_result section =
+        test_run("objdump -h '%s' | awk '$2 == \".eh_frame\" { print $3, $4 }'", libc.dli_fname);
+    char *rest;
+    const size_t size = strtoull(section.out, &rest, 16);
+    const jts_addr address = jts_address(libc.dli_fbase) + strtoull(rest, NULL, 16);
+    assert_ok(jts_eh_frame_read(jts_host_arch->info.isa, jts_pointer(address), size, address,
+                                register_function, NULL));
+    assert_true(described > 2000);
+    assert_in_range(inexpressible, 1, 20); /* the PLT, longjmp, and the ends of stacks */
+    assert_ok(jts_runtime_destroy(runtime));
+}
+
 static const jts_arch *arch;
 static test_function function;
 static jts_steps steps;
@@ -172,6 +205,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_of_libcs_rows_are_read_as_readelf_reads_them),
+        cmocka_unit_test(a_compilers_unwind_data_becomes_descriptions_that_are_accepted),
         cmocka_unit_test(readelf_finds_our_rows_in_our_unwind_data_on_every_isa),
         cmocka_unit_test(exceptions_cross_generated_code_with_an_indexed_libgcc),
     };
