@@ -1,0 +1,368 @@
+/* Hooks among threads, signal handlers and coroutines, which only the native machine has. */
+#include "jit.h"
+
+#include "base/util.h"
+#include "machine/machine.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+enum { THREADS = 3, STACK_BYTES = 1 << 20 };
+
+static jts_runtime *runtime;
+static hook_log seen;
+static jit_function f, g;
+static sem_t parked, released;
+
+static int set_up(void **state)
+{
+    runtime = logging_runtime(&seen);
+    f = g = (jit_function){0};
+    return sem_init(&parked, 0, 0) || sem_init(&released, 0, 0);
+}
+
+static int tear_down(void **state)
+{
+    return jts_runtime_destroy(runtime) != JTS_OK;
+}
+
+static void clear_hooks(void)
+{
+    assert_ok(jts_set_entry_hook(runtime, NULL, NULL));
+    assert_ok(jts_set_exit_hook(runtime, NULL, NULL));
+}
+
+static uintptr_t call(const jit_function *function, uintptr_t n)
+{
+    jts_addr result = 0;
+    jts_machine_call(jts_machine_native(), function->entry, &(jts_addr){n}, 1, &result);
+    return (uintptr_t)result;
+}
+
+static void *call_f(void *n)
+{
+    return (void *)call(&f, (uintptr_t)n);
+}
+
+static pthread_t start(void *(*run)(void *), uintptr_t argument)
+{
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, run, (void *)argument) == 0);
+    return thread;
+}
+
+static uintptr_t finish(pthread_t thread)
+{
+    void *result;
+    require(pthread_join(thread, &result) == 0);
+    return (uintptr_t)result;
+}
+
+static uintptr_t park(uintptr_t unused)
+{
+    sem_post(&parked);
+    sem_wait(&released);
+    return 7;
+}
+
+/* f has jumped to C, so only its pending return is left of it. */
+static uintptr_t with_a_thread_parked(void (*change)(void))
+{
+    f = (jit_function){.tail = true, .callee = jit_bind(park)};
+    jit_compile(runtime, &f);
+    const pthread_t thread = start(call_f, 0);
+    sem_wait(&parked);
+    change();
+    static const uint8_t junk[JIT_BYTES];
+    assert_ok(jts_machine_write_code(test_machine(), f.address, junk, sizeof junk));
+    sem_post(&released);
+    return finish(thread);
+}
+
+static void move_f(void)
+{
+    assert_ok(jts_code_moved(runtime, f.address, g.address));
+}
+
+static void remove_f(void)
+{
+    assert_ok(jts_code_removed(runtime, f.address));
+}
+
+static void pending_returns_outlive_their_code_and_their_hooks(void **state)
+{
+    jit_assemble(runtime, &g);
+    assert_int_equal(with_a_thread_parked(move_f), 7);
+    assert_int_equal(seen.function, g.address);
+    assert_int_equal(with_a_thread_parked(remove_f), 7);
+    assert_int_equal(seen.function, 0);
+    assert_int_equal(with_a_thread_parked(clear_hooks), 7);
+    assert_string_equal(seen.events, "()()(");
+}
+
+static atomic_bool stopping;
+static atomic_size_t strays, heard;
+static int users[2];
+
+static void check_event(uintptr_t function, void *user, int *own)
+{
+    strays += function != f.address || user != own;
+    heard++;
+}
+
+static void entry_0(uintptr_t function, uintptr_t location, void *user)
+{
+    check_event(function, user, &users[0]);
+}
+
+static void entry_1(uintptr_t function, uintptr_t location, void *user)
+{
+    check_event(function, user, &users[1]);
+}
+
+static void exit_0(uintptr_t function, jts_exit_kind kind, void *user)
+{
+    check_event(function, kind == JTS_EXIT_RETURNED ? user : NULL, &users[0]);
+}
+
+static void exit_1(uintptr_t function, jts_exit_kind kind, void *user)
+{
+    check_event(function, kind == JTS_EXIT_RETURNED ? user : NULL, &users[1]);
+}
+
+static void *spin_in_f(void *unused)
+{
+    while (!stopping)
+        strays += call(&f, 9) != 10;
+    return NULL;
+}
+
+static void hooks_and_sites_switch_while_threads_run_through_them(void **state)
+{
+    f.options = (jts_site_options){.patchable = true, .save = JTS_SAVE_ARGUMENTS};
+    jit_compile(runtime, &f);
+    clear_hooks();
+    pthread_t threads[THREADS];
+    for (size_t i = 0; i < THREADS; i++)
+        threads[i] = start(spin_in_f, 0);
+    for (unsigned round = 0; round < 60 || !heard; round++) {
+        const unsigned side = round & 1;
+        assert_ok(jts_set_entry_hook(runtime, side ? entry_1 : entry_0, &users[side]));
+        assert_ok(jts_set_exit_hook(runtime, side ? exit_1 : exit_0, &users[side]));
+        assert_ok(jts_site_switch(runtime, f.site, f.address, round % 3));
+        usleep(100);
+        clear_hooks();
+    }
+    stopping = true;
+    for (size_t i = 0; i < THREADS; i++)
+        finish(threads[i]);
+    assert_int_equal(strays, 0);
+}
+
+static bool write_alias(jts_addr address, const void *bytes, size_t size, void *offset)
+{
+    memcpy(jts_pointer(address + (jts_addr)(intptr_t)offset), bytes, size);
+    return true;
+}
+
+static bool refuse_write(jts_addr address, const void *bytes, size_t size, void *user)
+{
+    return false;
+}
+
+static void the_jit_supplies_the_write_by_an_alias_or_a_callback(void **state)
+{
+    const size_t page = (size_t)getpagesize();
+    const int file = memfd_create("code", 0);
+    require(ftruncate(file, (off_t)page) == 0);
+    char *writable = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    char *code = mmap(NULL, page, PROT_READ | PROT_EXEC, MAP_SHARED, file, 0);
+    f = (jit_function){.options.patchable = true, .address = jts_address(code)};
+    jit_assemble(runtime, &f);
+    memcpy(writable, f.bytes, f.size);
+    jit_register(runtime, &f);
+    assert_fails(jts_site_switch_all(runtime, true), JTS_ERR_UNSUPPORTED, "jts_set_patcher");
+    assert_ok(jts_set_patcher(runtime, &(jts_patcher){.write = refuse_write}));
+    assert_fails(jts_site_switch_all(runtime, true), JTS_ERR_SYSTEM, "could not write");
+
+    const intptr_t offset = (intptr_t)((uintptr_t)writable - (uintptr_t)code);
+    const jts_patcher patchers[] = {{.alias_offset = offset}, {write_alias, (void *)offset}};
+    for (size_t i = 0; i < 4; i++) {
+        assert_ok(jts_set_patcher(runtime, &patchers[i / 2]));
+        assert_ok(jts_site_switch_all(runtime, i % 2 == 0));
+        /* qemu drops what it has translated only now. */
+        if (test_is_under_qemu()) {
+            mprotect(code, page, PROT_READ | PROT_WRITE);
+            mprotect(code, page, PROT_READ | PROT_EXEC);
+        }
+        assert_int_equal(jit_call(&f, 0), 1);
+    }
+    assert_string_equal(seen.events, "()()");
+    munmap(code, page);
+    munmap(writable, page);
+    close(file);
+}
+
+static jts_addr last_side_stack;
+
+static uintptr_t end_thread(uintptr_t unused)
+{
+    last_side_stack = jts_native_block.hook.side_stack;
+    pthread_exit(NULL);
+}
+
+static void a_thread_that_ends_closes_its_calls_and_frees_its_side_stack(void **state)
+{
+    f.callee = jit_bind(end_thread);
+    jit_compile(runtime, &f);
+    finish(start(call_f, 1));
+    const jts_addr first = last_side_stack;
+    finish(start(call_f, 0));
+    assert_string_equal(seen.events, "((!!(!");
+    assert_int_equal(last_side_stack, first);
+}
+
+static char *stacks;
+
+#if defined(__i386__) || defined(__x86_64__)
+__attribute__((force_align_arg_pointer))
+#endif
+static void call_g_in_handler(int signal)
+{
+    strays += call(&g, 1) != 2;
+}
+
+static uintptr_t raise_signal(uintptr_t unused)
+{
+    const stack_t above = {.ss_sp = stacks + 4 * STACK_BYTES, .ss_size = STACK_BYTES};
+    stack_t before;
+    sigaltstack(&above, &before);
+    raise(SIGUSR1);
+    sigaltstack(&before, NULL);
+    return 0;
+}
+
+static void a_handler_on_a_higher_stack_leaves_the_calls_it_interrupted(void **state)
+{
+    stacks = mmap(NULL, 5 * STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    f.callee = jit_bind(raise_signal);
+    jit_compile(runtime, &f);
+    jit_compile(runtime, &g);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = call_g_in_handler, .sa_flags = SA_ONSTACK},
+              NULL);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stacks, 4 * STACK_BYTES);
+    pthread_t thread;
+    require(pthread_create(&thread, &attributes, call_f, (void *)1) == 0);
+    assert_int_equal(finish(thread), 2);
+    assert_string_equal(seen.events, "(((())))");
+    assert_int_equal(strays, 0);
+    pthread_attr_destroy(&attributes);
+    munmap(stacks, 5 * STACK_BYTES);
+}
+
+static ucontext_t scheduler, coroutine;
+static jts_calls *scheduler_calls, *coroutine_calls;
+static uintptr_t coroutine_result;
+
+static uintptr_t yield(uintptr_t unused)
+{
+    jts_calls_switch(coroutine_calls, scheduler_calls);
+    swapcontext(&coroutine, &scheduler);
+    return 7;
+}
+
+static void run_coroutine(void)
+{
+    coroutine_result = call(&f, 2);
+    yield(0);
+}
+
+static uintptr_t resume(uintptr_t unused)
+{
+    jts_calls_switch(scheduler_calls, coroutine_calls);
+    swapcontext(&scheduler, &coroutine);
+    return 0;
+}
+
+static void *call_g(void *unused)
+{
+    return (void *)call(&g, 0);
+}
+
+static void start_coroutine(void)
+{
+    static _Alignas(16) char stack[STACK_BYTES];
+    stacks = stack;
+    f.callee = jit_bind(yield);
+    g.callee = jit_bind(resume);
+    jit_compile(runtime, &f);
+    jit_compile(runtime, &g);
+    assert_ok(jts_calls_create(runtime, &scheduler_calls));
+    assert_ok(jts_calls_create(runtime, &coroutine_calls));
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    makecontext(&coroutine, run_coroutine, 0);
+    assert_int_equal(jit_call(&g, 0), 1);
+    assert_string_equal(seen.events, "(((()");
+}
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define NEEDS_PLAIN_STACKS() skip_because("sanitizers cannot follow a copied stack")
+#else
+#define NEEDS_PLAIN_STACKS()
+#endif
+
+/* C frames point into their own stack, so the copy goes away and comes back. */
+static void a_coroutine_is_copied_and_resumes_on_another_thread(void **state)
+{
+    NEEDS_PLAIN_STACKS();
+    start_coroutine();
+    char *copy = malloc(STACK_BYTES);
+    require(copy);
+    memcpy(copy, stacks, STACK_BYTES);
+    jts_calls_moved(runtime, coroutine_calls, jts_address(stacks), jts_address(copy), STACK_BYTES);
+    memset(stacks, 0, STACK_BYTES);
+    memcpy(stacks, copy, STACK_BYTES);
+    jts_calls_moved(runtime, coroutine_calls, jts_address(copy), jts_address(stacks), STACK_BYTES);
+    free(copy);
+    assert_int_equal(finish(start(call_g, 0)), 1);
+    assert_int_equal(coroutine_result, 10);
+    assert_string_equal(seen.events, "(((()())))");
+    jts_calls_destroy(coroutine_calls);
+    jts_calls_destroy(scheduler_calls);
+}
+
+static void a_coroutine_that_is_dropped_has_its_calls_unwound(void **state)
+{
+    NEEDS_PLAIN_STACKS();
+    start_coroutine();
+    assert_fails(jts_calls_switch(coroutine_calls, scheduler_calls), JTS_ERR_BUSY, "still holds");
+    remove_f();
+    jts_calls_destroy(coroutine_calls);
+    jts_calls_destroy(scheduler_calls);
+    assert_string_equal(seen.events, "(((()!!!");
+    assert_int_equal(seen.function, 0);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(pending_returns_outlive_their_code_and_their_hooks),
+        TEST(hooks_and_sites_switch_while_threads_run_through_them),
+        TEST(the_jit_supplies_the_write_by_an_alias_or_a_callback),
+        TEST(a_thread_that_ends_closes_its_calls_and_frees_its_side_stack),
+        TEST(a_handler_on_a_higher_stack_leaves_the_calls_it_interrupted),
+        TEST(a_coroutine_is_copied_and_resumes_on_another_thread),
+        TEST(a_coroutine_that_is_dropped_has_its_calls_unwound)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
