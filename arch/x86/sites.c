@@ -42,7 +42,8 @@ bool jts_x86_site_is_on(const jts_stub_plan *plan, const uint8_t *site)
 static void x86_put_gate(const jts_x86 *a, bool near, bool on)
 {
     if (a->wide && near) {
-        jts_put_int(a->out, (on ? X64_GATE_ON : X64_GATE_OFF) << 16 | 0x1f0f, 3);
+        jts_put_int(a->out, 0x1f0f, 2);
+        jts_x86_byte(a, on ? X64_GATE_ON : X64_GATE_OFF);
         return;
     }
     const unsigned filler = a->wide;

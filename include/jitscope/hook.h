@@ -38,7 +38,7 @@ typedef struct jts_live_set {
     uint32_t vector;       /* a bit per xmm, v or d register */
     unsigned vector_bytes; /* their live width; 0 is the CPU's full width */
     bool flags;
-    bool x87; /* x86 and x64: the x87 stack holds values */
+    bool x87; /* x86 and x64: the x87 stack may hold values, seven at most */
 } jts_live_set;
 
 typedef struct jts_site_options {

@@ -233,7 +233,8 @@ static char *stacks;
 #if defined(__i386__) || defined(__x86_64__)
 __attribute__((force_align_arg_pointer))
 #endif
-static void call_g_in_handler(int signal)
+static void
+call_g_in_handler(int signal)
 {
     strays += call(&g, 1) != 2;
 }
@@ -250,7 +251,8 @@ static uintptr_t raise_signal(uintptr_t unused)
 
 static void a_handler_on_a_higher_stack_leaves_the_calls_it_interrupted(void **state)
 {
-    stacks = mmap(NULL, 5 * STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    stacks =
+        mmap(NULL, 5 * STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     f.callee = jit_bind(raise_signal);
     jit_compile(runtime, &f);
     jit_compile(runtime, &g);
