@@ -122,6 +122,17 @@ static void hooks_tail_call(jts_rig *rig)
     hooks_require_exits(rig, 2, 0);
 }
 
+/* Moving code scans jitscope's side stack up to the first clear record. */
+static void hooks_require_clear_side_stack(jts_rig *rig)
+{
+    const jts_call *top = jts_pointer(jts_machine_block(rig->machine)->hook.top);
+    if (!rig->port->set_hooks && top && top[1].position)
+        jts_rig_fail(rig, JTS_BLAME_NONE,
+                     "the position in the record above the side stack's top: expected 0, found "
+                     "%#llx",
+                     JTS_HEX(top[1].position));
+}
+
 static const char *check_pairing(jts_rig *rig)
 {
     for (unsigned hooks = 0; jts_next_hooks(rig, &hooks, JTS_OFFERS_EXIT_HOOK);) {
@@ -131,6 +142,7 @@ static const char *check_pairing(jts_rig *rig)
         for (size_t i = HOOKS_NESTING; i-- > 0;)
             hooks_close_call(rig, &calls[i]);
         hooks_require_exits(rig, HOOKS_NESTING, 0);
+        hooks_require_clear_side_stack(rig);
 
         /* With explicit exits, the back end would put one before the jump. */
         hooks_describe(rig, "in a tail call");

@@ -91,6 +91,7 @@ static bool rewrites_returns_as_ours(const jts_harness *harness, const jts_port 
 static jts_addr prediction_enter(jts_rig *rig, jts_trial *call)
 {
     jts_trial_begin(rig, call, rig->stack_top);
+    call->depth = 0;
     jts_trial_enter(rig, call);
     const jts_addr address = jts_state_pop_return(rig);
     jts_state_push_return(rig, address);
@@ -108,6 +109,9 @@ static const char *check_prediction(jts_rig *rig)
     for (unsigned round = 0; round < STEPPED_PREDICTION_ROUNDS; round++) {
         jts_trial call = {0};
         jts_rig_set_hooks(rig, JTS_OFFERS_EXIT_HOOK);
+        /* An entry that finds a skipped call takes the stub's general path. */
+        if (round % 2 && rig->port->offers & JTS_OFFERS_UNWINDING)
+            prediction_enter(rig, &call);
         const jts_addr thunk = prediction_enter(rig, &call);
         if (!jts_rig_ran_just_before(rig, thunk))
             jts_rig_fail(rig, JTS_BLAME_NONE,

@@ -204,6 +204,7 @@ static void call_take_host_call(jts_rig *rig)
     const jts_host_call *host_call = rig->host_calls;
     while (host_call->stop.tail != rig->tail)
         host_call++;
+    rig->result->host_calls++;
     jts_state_require_c(rig, "host function");
     jts_rig_call_c(rig, host_call->trampoline);
     const jts_addr result = rig->state.cpu.general[0];

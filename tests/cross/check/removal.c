@@ -2,7 +2,7 @@
 #include "kit.h"
 
 #include "base/error.h"
-#include "base/util.h"
+#include "base/writer.h"
 
 #include <sys/mman.h>
 
@@ -10,7 +10,7 @@
 #include <capstone/capstone.h>
 #endif
 
-enum { MAX_STUBS = 4, MAX_SEEN = 32, MAX_STUB_BYTES = 4096 };
+enum { MAX_STUBS = 4, MAX_SEEN = 32, HOST_CALL_STEPS = 50, MAX_STUB_BYTES = 4096 };
 
 typedef struct stub {
     size_t size;
@@ -68,6 +68,7 @@ static jts_status compile_mutant(const jts_port *port, const jts_probe *probe)
     return form.compile(port, probe);
 }
 
+/* The work of the latest run. A host call stands for the C code behind it. */
 static uint64_t steps_taken;
 
 static bool passes(const char *only)
@@ -82,7 +83,7 @@ static bool passes(const char *only)
     const bool passed = jts_check_passed(&report);
     steps_taken = 0;
     for (size_t i = 0; i < report.count; i++)
-        steps_taken += report.items[i].steps;
+        steps_taken += report.items[i].steps + HOST_CALL_STEPS * report.items[i].host_calls;
     jts_check_report_free(&report);
     return passed;
 }
@@ -90,7 +91,7 @@ static bool passes(const char *only)
 /* Returns the instruction's size. */
 static size_t decode(const stub *code, size_t offset, const char **text)
 {
-    *text = "";
+    *text = test_format("%#llx", (unsigned long long)jts_word_load(jts_address(code->bytes + offset), 4));
 #ifdef JTS_CHECK_SIM
     char buffer[96];
     if (jts_check_unicorn()->disassemble(form.isa, false, jts_address(code->bytes + offset), buffer,
@@ -109,8 +110,15 @@ static size_t decode(const stub *code, size_t offset, const char **text)
         return size;
     }
 #endif
-    (void)code, (void)offset;
     return 4;
+}
+
+/* Under qemu, only what the simulator lacks: SVE's instructions, and any that prepares one. */
+static bool is_left_to_simulator(const stub *code, size_t offset)
+{
+    enum { GROUP_MASK = 0x1e, SVE_GROUP = 0x04 }; /* in an instruction's top byte */
+    return test_is_under_qemu() && (code->bytes[offset + 3] & GROUP_MASK) != SVE_GROUP &&
+           (code->bytes[offset + 7] & GROUP_MASK) != SVE_GROUP;
 }
 
 static unsigned removals, slowdowns, survivors;
@@ -123,6 +131,8 @@ static void remove_each_instruction(size_t victim, uint64_t intact_steps)
         const char *text;
         plan->offset = offset;
         plan->size = size = decode(code, offset, &text);
+        if (is_left_to_simulator(code, offset))
+            continue;
         removals++;
         /* This group watches everything, so it ends most mutants soonest. */
         const bool passed = passes("hook") && passes(NULL);
@@ -137,15 +147,25 @@ static void remove_each_instruction(size_t victim, uint64_t intact_steps)
     }
 }
 
+/* Several forms share a stub, but for the addresses in it. */
 static bool is_new(const stub *code)
 {
-    static stub seen[MAX_SEEN];
+    static const char *seen[MAX_SEEN];
     static size_t count;
+    jts_writer mnemonics = {0};
+    for (size_t offset = 0; offset < code->size;) {
+        const char *text;
+        offset += decode(code, offset, &text);
+        jts_put(&mnemonics, text, strcspn(text, " "));
+        jts_put_text(&mnemonics, " ");
+    }
+    const char *outline = test_format("%.*s", (int)mnemonics.size, (char *)mnemonics.bytes);
+    jts_writer_free(&mnemonics);
     for (size_t i = 0; i < count; i++)
-        if (!memcmp(&seen[i], code, sizeof *code))
+        if (!strcmp(seen[i], outline))
             return false;
     require(count < MAX_SEEN);
-    seen[count++] = *code;
+    seen[count++] = outline;
     return true;
 }
 
