@@ -4,8 +4,8 @@
 
 /* The value of an expression: a register, if any, plus a constant. */
 typedef struct cfi_value {
-    unsigned reg;
     int64_t offset;
+    unsigned reg;
     bool indirect;
 } cfi_value;
 
@@ -65,12 +65,12 @@ static bool cfi_evaluate(jts_cfi *cfi, cfi_value *result)
         if (depth == JTS_COUNT(stack))
             return false;
         if (op - JTS_DW_OP_LIT0 < 32) {
-            stack[depth++] = (cfi_value){JTS_REG_NONE, op - JTS_DW_OP_LIT0, false};
+            stack[depth++] = (cfi_value){op - JTS_DW_OP_LIT0, JTS_REG_NONE, false};
         } else if (reg < cfi->arch->general_count) {
-            stack[depth++] = (cfi_value){reg, jts_get_sleb(&in), false};
+            stack[depth++] = (cfi_value){jts_get_sleb(&in), reg, false};
         } else if (reg == cfi->return_column) {
             const uint64_t pc = cfi->pc + (uint64_t)jts_get_sleb(&in);
-            stack[depth++] = (cfi_value){JTS_REG_NONE, (int64_t)pc, false};
+            stack[depth++] = (cfi_value){(int64_t)pc, JTS_REG_NONE, false};
         } else if (op == JTS_DW_OP_DEREF && depth && in.at == in.end) {
             stack[depth - 1].indirect = true;
         } else if (depth < 2 || !cfi_combine(op, &stack[depth - 2], stack[depth - 1])) {
@@ -128,7 +128,7 @@ static int64_t cfi_get_factored(jts_cfi *cfi, bool is_signed)
 
 static void cfi_define_cfa(jts_cfi *cfi, unsigned op)
 {
-    cfi_value cfa = {cfi->row.cfa_reg, cfi->row.cfa_offset, false};
+    cfi_value cfa = {cfi->row.cfa_offset, cfi->row.cfa_reg, false};
     if (op == JTS_DW_CFA_DEF_CFA || op == JTS_DW_CFA_DEF_CFA_SF ||
         op == JTS_DW_CFA_DEF_CFA_REGISTER)
         cfa.reg = (unsigned)jts_get_uleb(&cfi->program);

@@ -8,6 +8,7 @@
 /* Leaves *expressible false for rules that need more than steps can say. */
 static jts_status read_fde_steps(jts_cfi *cfi, jts_steps *steps, bool *expressible)
 {
+    const unsigned sp = cfi->arch->sp;
     jts_row before;
     jts_row_start(&before, cfi->arch);
     steps->count = 0;
@@ -15,6 +16,7 @@ static jts_status read_fde_steps(jts_cfi *cfi, jts_steps *steps, bool *expressib
     for (jts_addr pc = cfi->start; pc < cfi->end; pc = cfi->next) {
         if (!jts_cfi_seek(cfi, pc) || cfi->used_expression || cfi->row.flags & JTS_ROW_SIGNAL ||
             jts_rule_place(cfi->row.return_rule) == JTS_PLACE_NOWHERE ||
+            jts_row_get(&cfi->row, sp) != jts_rule_make(sp, JTS_PLACE_IN_REG, (int32_t)sp) ||
             pc - cfi->start > INT32_MAX)
             return JTS_OK;
         if (!JTS_ARRAY_RESERVE(steps, steps->count + JTS_ROW_MAX_CHANGES))

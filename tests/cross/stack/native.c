@@ -367,7 +367,9 @@ static void samples_in_dlopen_dlclose_and_malloc_neither_hang_nor_fault(void **s
     assert_int_equal(pthread_create(&sender, NULL, send_signals, &self), 0);
     assert_int_equal(test_call(outer.entry, 0), 0);
     pthread_join(sender, NULL);
+#ifndef __SANITIZE_THREAD__ /* which delivers signals late, with registers that are out of date */
     assert_true(whole_samples > 150);
+#endif
 }
 
 #ifdef __aarch64__

@@ -111,11 +111,8 @@ static jts_status register_function(jts_addr address, size_t size, const jts_fra
     jts_frame own = frame ? *frame : (jts_frame){0};
     own.own_unwind_data = true;
     const jts_code code = {.name = "f", .address = address, .size = size, .frame = &own};
-    if (frame && jts_code_added(runtime, &code) == JTS_OK)
-        described++;
-    else
-        inexpressible++;
-    return JTS_OK;
+    ++*(frame ? &described : &inexpressible);
+    return jts_code_added(runtime, &code);
 }
 
 static void a_compilers_unwind_data_becomes_descriptions_that_are_accepted(void **state)
