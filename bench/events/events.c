@@ -6,13 +6,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#include <pthread.h>
 
 enum { MILLION = 1000000, CODE_BYTES = 64, NAME_BYTES = 23, BATCH = 1000, MOST_THREADS = 4 };
 enum { LOAD_HEADER_BYTES = 56, MAP_LINE_BYTES = 12 + 1 + 2 + 1 + NAME_BYTES };
@@ -182,8 +182,11 @@ static void lay_out(const load *work)
     }
 }
 
-static double resident_bytes(void)
+/* A small round reuses the pages of the one before, so there it is the heap in use. */
+static double memory_bytes(void)
 {
+    if (function_count < MILLION)
+        return (double)mallinfo2().uordblks;
     char text[128] = "";
     const int file = open("/proc/self/statm", O_RDONLY);
     require(read(file, text, sizeof text - 1) > 0, "/proc/self/statm");
@@ -258,9 +261,9 @@ static result run_round(const contender *who, const load *work)
     bench_check(jts_runtime_create(&options, &w.runtime));
     for (size_t i = 0; who->fill && i < work->count; i++)
         who->fill(&w, i);
-    const double before = resident_bytes();
+    const double before = memory_bytes();
     const double ns = time_steps(&w, who->run, work);
-    const result measured = {ns, (resident_bytes() - before) / (double)work->count - NAME_BYTES};
+    const result measured = {ns, (memory_bytes() - before) / (double)work->count - NAME_BYTES};
     remove_files();
     if (work->count < MILLION) { /* or else the process ends */
         bench_check(jts_runtime_destroy(w.runtime));
@@ -305,7 +308,7 @@ static void run_race(const race *each, const load *work)
     result best[] = {{NAN, NAN}, {NAN, NAN}, {NAN, NAN}};
     const bool large = work->count == MILLION;
     lay_out(work);
-    const unsigned large_rounds = each->peer.run == map_add ? 4 : 2;
+    const unsigned large_rounds = each->peer.fill || !each->peer.run ? 1 : 3;
     for (unsigned round = 0; round < (large ? large_rounds : 50); round++) {
         for (size_t i = 0; i < 3 && contenders[i]->run; i++) {
             const result measured = (large ? run_round_apart : run_round)(contenders[i], work);
@@ -314,7 +317,7 @@ static void run_race(const race *each, const load *work)
     }
     bench_row(name, "ns", best[0].ns, best[1].ns, each->peer_name, best[2].ns);
     snprintf(name, sizeof name, "add-memory%s", work->suffix);
-    if (large && strcmp(each->name, "add") == 0)
+    if (strcmp(each->name, "add") == 0)
         bench_row(name, "bytes", best[0].bytes, best[1].bytes, each->peer_name, NAN);
     fflush(stdout);
 }

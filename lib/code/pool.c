@@ -12,7 +12,7 @@ enum { POOL_SERVES_BELOW = 1 }; /* so that the sanitizer sees every block */
 enum { POOL_SERVES_BELOW = JTS_POOL_MOST_BYTES + 1 };
 #endif
 
-enum { POOL_FIRST_CHUNK_BYTES = 4096, POOL_LAST_SMALL_CHUNK_BYTES = 64 << 10 };
+enum { POOL_FIRST_CHUNK_BYTES = 4096, POOL_LAST_SMALL_CHUNK_BYTES = 16 << 10 };
 
 static void pool_push(jts_retired **list, void *block)
 {

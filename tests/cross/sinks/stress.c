@@ -71,7 +71,7 @@ static uint64_t add_and_remove(size_t count)
 
 static void work_grows_in_step_with_the_number_of_functions(void **state)
 {
-#ifdef __SANITIZE_THREAD__
+#if defined __SANITIZE_THREAD__ || defined __SANITIZE_ADDRESS__
     const size_t count = 20000;
 #else
     const size_t count = test_is_under_qemu() ? 20000 : 200000;
