@@ -56,7 +56,8 @@ JTS_API jts_status jts_walk_prepare(jts_runtime *runtime);
 JTS_API void jts_set_fibre_stack(jts_runtime *runtime, const void *low, size_t size);
 
 /* Maps a stack location to wherever a profiler keeps the return address that was there, or to
- * itself. It must be signal-safe. */
+ * itself. An address that is in a register is offered as the location of a copy. It must be
+ * signal-safe. */
 typedef uintptr_t (*jts_resolver)(uintptr_t return_addr_location, void *user);
 
 /* A second resolver is JTS_ERR_BUSY. NULL clears it and always succeeds. */

@@ -15,7 +15,7 @@
 enum {
     /* Until there are this many, a group spans no page that someone else's code might be on. */
     GROUPS_KEPT_APART = 256,
-    GROUP_LEAST_CAPACITY = 256,
+    GROUP_LEAST_CAPACITY = 512,
     GROUP_PAGE_BYTES = 4096
 };
 
@@ -104,18 +104,22 @@ static void group_register(const jts_unwind_groups *groups, const jts_unwind_gro
         groups->unwinder.add_table((void *)group->table, &group->object->words);
 }
 
+static void free_oldest_object(jts_unwind_groups *groups)
+{
+    jts_unwind_object *oldest = groups->oldest_retired;
+    groups->oldest_retired = oldest->next;
+    free(oldest);
+}
+
 static void retire_unwind_object(jts_unwind_groups *groups, jts_unwind_object *object)
 {
-    object->retired_ns = jts_os_now_ns();
+    const uint64_t now = jts_os_now_ns();
+    while (groups->oldest_retired && now - groups->oldest_retired->retired_ns > object_grace_ns)
+        free_oldest_object(groups);
+    object->retired_ns = now;
     object->next = NULL;
     *(groups->oldest_retired ? &groups->newest_retired->next : &groups->oldest_retired) = object;
     groups->newest_retired = object;
-    for (jts_unwind_object *oldest = groups->oldest_retired;
-         oldest != object && object->retired_ns - oldest->retired_ns > object_grace_ns;
-         oldest = groups->oldest_retired) {
-        groups->oldest_retired = oldest->next;
-        free(oldest);
-    }
 }
 
 static void group_deregister(const jts_unwind_groups *groups, const jts_unwind_group *group)
@@ -290,4 +294,12 @@ void jts_unwind_groups_remove_all(jts_unwind_groups *groups, const void *owner)
             end = first ? first - 1 : 0;
         }
     }
+    if (groups->list.count)
+        return;
+    /* With no function left, no search can be about to read an object. */
+    while (groups->oldest_retired)
+        free_oldest_object(groups);
+    free(groups->list.items);
+    groups->list.items = NULL;
+    groups->list.capacity = 0;
 }

@@ -16,6 +16,20 @@ static bool walk_stop(jts_walk *walk, jts_walk_stop stop)
     return false;
 }
 
+/* *value has been read from `slot`, and the exit hooks keep it at `kept`. If it turns out to be
+ * anywhere but in its slot, this updates both results. */
+WALK_INLINE bool walk_resolve(const jts_walk *walk, jts_addr slot, uintptr_t kept,
+                              jts_addr *location, jts_addr *value)
+{
+    if (JTS_UNLIKELY(walk->resolver))
+        kept = walk->resolver->resolve(kept, walk->resolver->user);
+    if (JTS_LIKELY(kept == slot))
+        return true;
+    *location = kept;
+    *value = kept ? jts_walk_load(kept, walk->word_bytes) : 0;
+    return kept != 0;
+}
+
 WALK_INLINE bool walk_read_return(jts_walk *walk, jts_addr *location, jts_addr *value)
 {
     jts_addr slot = *location;
@@ -27,13 +41,7 @@ WALK_INLINE bool walk_read_return(jts_walk *walk, jts_addr *location, jts_addr *
     /* The embedder's resolver never sees a location that cannot be read. */
     if (!jts_walk_read(walk, slot, value))
         return false;
-    if (JTS_UNLIKELY(walk->resolver))
-        kept = walk->resolver->resolve(kept, walk->resolver->user);
-    if (JTS_LIKELY(kept == slot))
-        return true;
-    *location = kept;
-    *value = kept ? jts_walk_load(kept, walk->word_bytes) : 0;
-    return kept != 0;
+    return walk_resolve(walk, slot, kept, location, value);
 }
 
 bool jts_walk_read_return(jts_walk *walk, jts_addr *location, jts_addr *value)
@@ -53,6 +61,19 @@ WALK_INLINE jts_addr walk_slot(const jts_walk *walk, jts_rule rule, jts_addr cfa
     const bool at_cfa = jts_rule_place(rule) == JTS_PLACE_AT_CFA;
     return (JTS_LIKELY(at_cfa) ? cfa : walk->regs.general[walk->here.row.base_reg]) +
            (jts_addr)jts_rule_value(rule);
+}
+
+/* Leaves *location alone while the address is in a register. */
+WALK_INLINE bool walk_find_return(jts_walk *walk, jts_addr cfa, jts_addr *location, jts_addr *value)
+{
+    const jts_rule rule = walk->here.row.return_rule;
+    if (JTS_UNLIKELY(jts_rule_place(rule) == JTS_PLACE_IN_REG)) {
+        const jts_addr *copy = &walk->regs.general[jts_rule_value(rule)];
+        *value = *copy;
+        return walk_resolve(walk, jts_address(copy), (uintptr_t)copy, location, value);
+    }
+    *location = walk_slot(walk, rule, cfa);
+    return walk_read_return(walk, location, value);
 }
 
 /* Learns about the frame at regs.pc. */
@@ -186,18 +207,10 @@ WALK_INLINE bool walk_step(jts_walk *walk)
     jts_addr cfa;
     jts_addr location = 0;
     jts_addr return_address;
-    const jts_place place = jts_rule_place(row->return_rule);
-    if (JTS_UNLIKELY(place == JTS_PLACE_NOWHERE))
+    if (JTS_UNLIKELY(jts_rule_place(row->return_rule) == JTS_PLACE_NOWHERE))
         return walk_stop(walk, JTS_WALK_COMPLETE);
-    if (!walk_find_cfa(walk, &cfa))
+    if (!walk_find_cfa(walk, &cfa) || !walk_find_return(walk, cfa, &location, &return_address))
         return walk_stop(walk, JTS_WALK_OUT_OF_BOUNDS);
-    if (JTS_UNLIKELY(place == JTS_PLACE_IN_REG)) {
-        return_address = walk->regs.general[jts_rule_value(row->return_rule)];
-    } else {
-        location = walk_slot(walk, row->return_rule, cfa);
-        if (!walk_read_return(walk, &location, &return_address))
-            return walk_stop(walk, JTS_WALK_OUT_OF_BOUNDS);
-    }
 
     const jts_addr sp = walk->regs.general[walk->sp];
     if (!walk_restore_registers(walk, cfa))

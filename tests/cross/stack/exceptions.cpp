@@ -171,6 +171,34 @@ void exceptions_and_backtrace_cross_exit_hooks(void **)
     }
 }
 
+#ifdef __aarch64__
+void an_exception_crosses_code_that_signs_its_return_address(void **)
+{
+    // paciasp; str x30, [sp, #-16]!; ldr x16, target; blr x16; ldr x30, [sp], #16; autiasp; ret
+    const struct {
+        uint32_t words[8];
+        jts_addr target;
+    } bytes = {{0xd503233f, 0xf81f0ffe, 0x580000d0, 0xd63f0200, 0xf84107fe, 0xd50323bf, 0xd65f03c0},
+               address_of(throw_value)};
+    const jts_frame_step steps[] = {{4, JTS_FRAME_SIGNED, 0, 1},
+                                    {8, JTS_FRAME_CFA, JTS_ARM64_SP, 16},
+                                    {8, JTS_FRAME_SAVED, JTS_ARM64_LR, -16},
+                                    {20, JTS_FRAME_CFA, JTS_ARM64_SP, 0},
+                                    {20, JTS_FRAME_RESTORED, JTS_ARM64_LR, 0},
+                                    {24, JTS_FRAME_SIGNED, 0, 0}};
+    jts_frame frame = {};
+    frame.steps = steps;
+    frame.count = std::size(steps);
+    jts_code code = {};
+    code.name = "signs";
+    code.address = test_load(&bytes, sizeof bytes);
+    code.size = 28;
+    code.frame = &frame;
+    assert_ok(jts_code_added(runtime, &code));
+    assert_true(is_caught(code.address));
+}
+#endif
+
 // Copies of one throwing function, side by side.
 struct code_field {
     static constexpr size_t stride = 64;
@@ -284,6 +312,9 @@ int main()
         EXCEPTION_TEST(an_exception_crosses_every_prologue_and_restores_registers),
         EXCEPTION_TEST(destructors_run_between_generated_frames_and_a_rethrow_goes_on),
         EXCEPTION_TEST(exceptions_and_backtrace_cross_exit_hooks),
+#ifdef __aarch64__
+        EXCEPTION_TEST(an_exception_crosses_code_that_signs_its_return_address),
+#endif
         EXCEPTION_TEST(unwind_data_follows_its_code),
         EXCEPTION_TEST(every_function_is_found_after_random_changes_in_two_runtimes),
         EXCEPTION_TEST(a_great_many_functions_are_added_thrown_through_and_removed),

@@ -320,6 +320,29 @@ jts_addr test_add_exit_frame(jts_runtime *runtime, jts_addr function, unsigned s
     return address;
 }
 
+jts_addr test_load_exit_veneer(jts_addr exit_frame, jts_addr function)
+{
+    uint8_t bytes[64];
+    jts_writer out = jts_writer_over(bytes, sizeof bytes);
+    const jts_isa isa = jts_machine_isa(test_machine());
+    if (isa == JTS_ISA_ARM) {
+        const jts_arm a = {&out, false};
+        jts_arm_mov_imm(&a, JTS_ARM_IP, (uint32_t)function);
+        jts_arm_mov_imm(&a, 3, (uint32_t)exit_frame);
+        jts_arm_bx(&a, 3);
+    } else if (isa == JTS_ISA_ARM64) {
+        jts_arm64_mov_imm(&out, JTS_ARM64_IP0, function);
+        jts_arm64_mov_imm(&out, JTS_ARM64_IP1, exit_frame);
+        jts_arm64_br(&out, JTS_ARM64_IP1);
+    } else {
+        const jts_x86 a = {&out, isa == JTS_ISA_X64};
+        jts_x86_mov_imm(&a, a.wide ? JTS_X64_R11 : JTS_AX, function);
+        jts_x86_mov_imm(&a, JTS_CX, exit_frame);
+        jts_x86_jmp_register(&a, JTS_CX);
+    }
+    return test_load(bytes, out.size);
+}
+
 jts_addr test_call(jts_addr function, jts_addr argument)
 {
     jts_addr result;

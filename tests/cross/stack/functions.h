@@ -40,6 +40,8 @@ jts_frame test_random_frame(jts_isa isa, uint64_t *seed);
 /* The address at which generated code calls `uintptr_t function(uintptr_t)`. */
 jts_addr test_bind(uintptr_t (*function)(uintptr_t));
 jts_addr test_add_exit_frame(jts_runtime *runtime, jts_addr function, unsigned stack_words);
+/* Code that jumps to an exit frame with `function` in the register that it takes one in. */
+jts_addr test_load_exit_veneer(jts_addr exit_frame, jts_addr function);
 jts_addr test_call(jts_addr function, jts_addr argument);
 
 typedef struct test_walk {

@@ -113,6 +113,19 @@ static void an_exit_frame_records_the_c_function(void **state)
     assert_int_equal(capture.c_function, 0);
 }
 
+static void one_exit_frame_serves_any_c_function(void **state)
+{
+    (void)state;
+    uintptr_t (*const functions[])(uintptr_t) = {runtime_call, walk_here};
+    const jts_addr exit = test_add_exit_frame(runtime, 0, 1);
+    for (size_t i = 0; i < JTS_COUNT(functions); i++) {
+        const jts_addr veneer = test_load_exit_veneer(exit, test_bind(functions[i]));
+        assert_int_equal(test_call(add_two_functions(veneer), 5), 6);
+        assert_string_equal(test_walk_kinds(&walk), "XGGE");
+        assert_int_equal(walk.frames[0].c_function, (uintptr_t)functions[i]);
+    }
+}
+
 static uintptr_t weigh(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f,
                        uintptr_t g, uintptr_t h)
 {
@@ -200,6 +213,33 @@ static void a_collector_moves_live_code_through_resolved_locations(void **state)
     (void)state;
     const jts_addr exit = test_add_exit_frame(runtime, test_bind(rewrite_and_collect), 1);
     assert_int_equal(test_call(add_two_functions(exit), 8), 9);
+}
+
+static uintptr_t resolve_by_content(uintptr_t location, void *original)
+{
+    return jts_word_load(location, arch->info.word_bytes) == 0x1230 ? (uintptr_t)original
+                                                                    : location;
+}
+
+static void a_return_address_in_a_register_is_resolved_too(void **state)
+{
+    (void)state;
+    const jts_frame_step held = {0, JTS_FRAME_MOVED, JTS_REG_RETURN, 1};
+    const jts_frame frame = {.steps = &held, .count = 1};
+    const jts_code leaf = {.name = "leaf", .address = 0x8000, .size = 16, .frame = &frame};
+    assert_ok(jts_code_added(runtime, &leaf));
+    jts_addr original = 0x4560;
+    assert_ok(jts_set_resolver(runtime, resolve_by_content, &original));
+    for (jts_addr value = 0x1230; value <= 0x1240; value += 16) {
+        jts_regs regs = {.pc = leaf.address, .general[1] = value};
+        regs.general[arch->sp] = 0x100;
+        jts_walker walker;
+        jts_walk_from_regs(&walker, runtime, &regs);
+        test_walk_finish(&walk, &walker);
+        assert_int_equal(walk.frames[1].pc, value == 0x1230 ? original : value);
+        assert_int_equal(walk.frames[0].return_addr_location,
+                         value == 0x1230 ? (uintptr_t)&original : 0);
+    }
 }
 
 static void a_second_resolver_is_refused(void **state)
@@ -361,9 +401,11 @@ int main(void)
         WALK_TEST(frames_have_their_kind_code_and_return_location),
         WALK_TEST(a_walk_crosses_any_nesting_of_generated_code_and_c),
         WALK_TEST(an_exit_frame_records_the_c_function),
+        WALK_TEST(one_exit_frame_serves_any_c_function),
         WALK_TEST(an_exit_frame_passes_stack_arguments_on),
         WALK_TEST(a_collector_moves_live_code_through_resolved_locations),
         WALK_TEST(exit_hooks_change_no_address_in_a_walk),
+        WALK_TEST(a_return_address_in_a_register_is_resolved_too),
         WALK_TEST(a_second_resolver_is_refused),
         WALK_TEST(new_code_at_an_old_address_is_walked_by_its_own_description),
         WALK_TEST(undescribed_frameless_code_loses_its_callers_and_gains_none),
