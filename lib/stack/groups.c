@@ -15,7 +15,7 @@
 enum {
     /* Until there are this many, a group spans no page that someone else's code might be on. */
     GROUPS_KEPT_APART = 256,
-    GROUP_LEAST_CAPACITY = 512,
+    GROUP_LEAST_CAPACITY = 256,
     GROUP_PAGE_BYTES = 4096
 };
 
