@@ -173,6 +173,7 @@ int main(int argc, char **argv, char **environment)
     const program_main entry = build(argv[1]);
     jts_thread_set_state(thread, before);
     atexit(run_destructors);
+    errno = 0;
     run_constructors();
     exit(entry(argc - 1, argv + 1, environment));
 }

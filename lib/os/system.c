@@ -1,5 +1,6 @@
 #include "os/system.h"
 
+#include "arch/x86/tls.h"
 #include "base/error.h"
 
 #include <errno.h>
@@ -57,6 +58,7 @@ jts_status jts_os_thread_start(pthread_t *thread, void *(*run)(void *), void *ar
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     const int error = pthread_create(thread, NULL, run, argument);
+    jts_host_reclaim_tls();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (error) {
         errno = error;

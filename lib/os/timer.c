@@ -177,7 +177,8 @@ void jts_timer_close(jts_timer *timer)
 
 void jts_timer_abandon(jts_timer *timer)
 {
-    if (timer->kind == JTS_TIMER_CPU_PRECISE)
+    uint64_t id; /* only a perf event has one, and the host may have reused the descriptor */
+    if (timer->kind == JTS_TIMER_CPU_PRECISE && !ioctl(timer->event, PERF_EVENT_IOC_ID, &id))
         close(timer->event);
     timer->kind = JTS_TIMER_NONE;
 }

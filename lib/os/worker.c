@@ -26,11 +26,15 @@ static void *run_worker(void *argument)
     }
 }
 
-jts_status jts_worker_start(jts_worker *worker, void (*job)(void *user), void *user)
+void jts_worker_init(jts_worker *worker, void (*job)(void *user), void *user)
 {
     worker->job = job;
     worker->user = user;
     sem_init(&worker->wake, 0, 0);
+}
+
+jts_status jts_worker_start(jts_worker *worker)
+{
     atomic_store(&worker->running, true);
     const jts_status status = jts_os_thread_start(&worker->thread, run_worker, worker);
     if (status != JTS_OK)

@@ -16,11 +16,11 @@ typedef struct jts_worker {
     atomic_bool running;
 } jts_worker;
 
-/* Also in a forked child, for a worker that ran in the parent. */
-jts_status jts_worker_start(jts_worker *worker, void (*job)(void *user), void *user);
+void jts_worker_init(jts_worker *worker, void (*job)(void *user), void *user);
+jts_status jts_worker_start(jts_worker *worker);
 void jts_worker_stop(jts_worker *worker);
 
-/* Signal-safe. */
+/* Signal-safe, whether or not it runs. */
 void jts_worker_wake(jts_worker *worker);
 
 /* Lets other threads run for a moment. */

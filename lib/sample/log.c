@@ -1,6 +1,7 @@
 /* JITSCOPE=prof: a subscriber that writes the stream to a file. */
 #include "base/error.h"
 #include "os/file.h"
+#include "os/identity.h"
 #include "os/system.h"
 #include "runtime/runtime.h"
 #include "sample/records.h"
@@ -13,6 +14,7 @@ enum { LOG_BUFFER_BYTES = 64 << 10 };
 
 typedef struct log_file {
     int fd;
+    uint64_t identity;
     char *path;
     jts_writer out;
     uint64_t start_ns;
@@ -32,8 +34,15 @@ static uint64_t log_time_us(const log_file *file, uint64_t time_ns)
     return (time_ns - file->start_ns) / 1000;
 }
 
+static bool log_is_open(const log_file *file)
+{
+    return file->path && jts_file_identity(file->fd) == file->identity;
+}
+
 static void flush_log(log_file *file)
 {
+    if (!file->error && !log_is_open(file))
+        file->error = EBADF;
     if (!file->error && file->out.status != JTS_OK)
         file->error = ENOMEM;
     if (!file->error && !jts_file_write(file->fd, file->out.bytes, file->out.size))
@@ -94,7 +103,7 @@ static const jts_subscriber log_subscriber = {
 
 static void free_log_file(log_file *file)
 {
-    if (file->path)
+    if (log_is_open(file))
         jts_file_close(file->fd);
     jts_writer_free(&file->out);
     free(file->path);
@@ -104,6 +113,7 @@ static void free_log_file(log_file *file)
 static jts_status begin_log_file(jts_runtime *runtime, log_file *file)
 {
     JTS_TRY(jts_file_create_numbered(runtime->directory, "log", &file->fd, &file->path));
+    file->identity = jts_file_identity(file->fd);
     file->start_ns = jts_os_now_ns();
     jts_put_format(&file->out,
                    "jitscope-version,1," JTS_VERSION "\njitscope-process,%" PRIu32 ",%s,%" PRIu64

@@ -158,38 +158,43 @@ static jts_status create_sampler(jts_runtime *runtime)
                              .delivery = PTHREAD_MUTEX_INITIALIZER,
                              .events.lock = PTHREAD_MUTEX_INITIALIZER};
     runtime->sampler = sampler;
+    jts_worker_init(&sampler->worker, jts_stream_flush, sampler);
     const jts_status status = jts_thread_attach(runtime, NULL);
     if (status != JTS_OK)
         destroy_sampler(runtime);
     return status;
 }
 
-/* The queue's lock is only ever taken inside delivery or the registry's. */
+/* The background thread sits out a fork, so that a host with one thread forks as one. The queue's
+ * lock is only ever taken inside delivery or the registry's. */
 static void lock_sampler(jts_runtime *runtime)
 {
     pthread_mutex_lock(&runtime->sampler->control);
+    jts_worker_stop(&runtime->sampler->worker);
     pthread_mutex_lock(&runtime->sampler->delivery);
 }
 
 static void unlock_sampler(jts_runtime *runtime, bool in_child)
 {
+    jts_sampler *sampler = runtime->sampler;
     if (in_child) {
         jts_signal_forked();
-        jts_threads_forked(runtime->sampler);
+        jts_threads_forked(sampler);
     }
-    pthread_mutex_unlock(&runtime->sampler->delivery);
-    pthread_mutex_unlock(&runtime->sampler->control);
+    pthread_mutex_unlock(&sampler->delivery);
+    if (!in_child && sampler->subscriptions)
+        (void)jts_worker_start(&sampler->worker); /* or else the rings count what they lose */
+    pthread_mutex_unlock(&sampler->control);
 }
 
 /* The parent's queued ticks are gone, and its queued code events still hold. */
 static void resume_sampler_in_child(jts_runtime *runtime)
 {
     jts_sampler *sampler = runtime->sampler;
-    if (!sampler->subscriptions)
-        return;
-    if (jts_worker_start(&sampler->worker, jts_stream_flush, sampler) != JTS_OK ||
-        (sampler->sampling && start_sampled_threads(sampler) != JTS_OK))
+    if (sampler->sampling && start_sampled_threads(sampler) != JTS_OK)
         jts_sampler_stop(sampler);
+    if (sampler->subscriptions)
+        (void)jts_worker_start(&sampler->worker);
 }
 
 const jts_module jts_sampler_module = {.create = create_sampler,

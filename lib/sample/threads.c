@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "os/system.h"
-#include "stack/stacks.h"
 
 #include <stdlib.h>
 
@@ -96,7 +95,7 @@ static jts_status attach_here(jts_sampler *sampler)
     pthread_once(&once, create_sampled_thread_key);
     if (!has_sampled_thread_key || pthread_setspecific(sampled_thread_key, sampler))
         return JTS_FAIL(JTS_ERR_SYSTEM, "cannot watch for the thread's exit");
-    JTS_TRY(jts_stacks_prepare_thread(sampler->runtime));
+    JTS_TRY(jts_walk_prepare(sampler->runtime));
     JTS_TRY(jts_signal_stack_install());
     jts_thread *thread = calloc(1, sizeof *thread);
     if (!thread)

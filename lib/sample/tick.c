@@ -4,7 +4,7 @@
 #include "os/system.h"
 
 /* What a walk needs, on an alternate stack of the host's. With less, a tick has only its pc. */
-enum { TICK_STACK_BYTES = 3072 };
+enum { TICK_STACK_BYTES = 4096 };
 
 /* False if this interrupts a tick of the same thread, which then stands guard for both. */
 static bool begin_tick(jts_thread *thread)

@@ -1,0 +1,111 @@
+/* A real JIT, from its source file to the report. */
+#include "recording.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define TCC_RUN TEST_PROGRAM("tcc-run")
+#define PROGRAMS TEST_SOURCE_DIR "/tests/cross/sample/programs/"
+
+static const char *report(const char *options)
+{
+    const test_result result = test_run(TEST_PROGRAM("jitscope") " report %s *.log", options);
+    assert_int_equal(result.status, 0);
+    return result.out;
+}
+
+/* The ticks of the stacks in folded output that end in `chain`. */
+static unsigned ticks_of(const char *folded, const char *chain)
+{
+    unsigned sum = 0;
+    for (const char *at = folded; (at = strstr(at, chain)); at++)
+        sum += (unsigned)atoi(at + strlen(chain));
+    return sum;
+}
+
+static void time_goes_60_30_10_to_the_right_functions_and_callers(void **state)
+{
+    (void)state;
+    const bool precise = has_precise_timer();
+    const test_result run = test_run("rm -f *.log; JITSCOPE=prof JITSCOPE_INTERVAL_US=100 " TCC_RUN
+                                     " '" PROGRAMS "shares.c' %d",
+                                     precise ? 800 : 1200);
+    assert_string_equal(run.err, "");
+    assert_int_equal(run.status, 0);
+    report("--format=folded -o folded");
+    const char *folded = test_run("sed 's/ [^;]*\\.c:[0-9:]*//g' folded").out;
+    const unsigned sixty = ticks_of(folded, ";main;left;sixty ");
+    const unsigned thirty = ticks_of(folded, ";main;right;thirty ");
+    const unsigned ten = ticks_of(folded, ";main;right;ten ");
+    assert_int_equal(sixty + thirty + ten, ticks_of(folded, "sixty ") +
+                                               ticks_of(folded, "thirty ") +
+                                               ticks_of(folded, "ten "));
+    if (SIGNALS_ARE_DELAYED)
+        skip_because("ThreadSanitizer keeps one signal for each call into libc");
+    if (!(sixty > thirty && thirty > ten && ten > 0))
+        fail_with("the order is wrong in:\n%s", folded);
+    if (precise && !test_is_under_qemu()) {
+        assert_in_range(1000 * sixty / (sixty + thirty + ten), 570, 630);
+        assert_in_range(1000 * thirty / (sixty + thirty + ten), 270, 330);
+        assert_in_range(1000 * ten / (sixty + thirty + ten), 70, 130);
+    }
+    assert_contains(report(""), "Rate reached: ");
+}
+
+static void an_ordinary_program_runs_and_its_thread_is_sampled(void **state)
+{
+    (void)state;
+    if (test_is_under_qemu())
+        skip_because("a foreign libtcc has no headers of its own");
+    const test_result run =
+        test_run("rm -f *.log; JITSCOPE=prof " TCC_RUN " '" PROGRAMS "ordinary.c' 'one word'");
+    assert_string_equal(run.out, "one word 1.414\nfarewell\n");
+    assert_int_equal(run.status, 7);
+    assert_contains(report(""), "%  worker " PROGRAMS "ordinary.c:9:1\n");
+}
+
+static test_result run_source(const char *source)
+{
+    test_write(test_path("given.c"), source, strlen(source));
+    return test_run("rm -f *.log; " TCC_RUN " given.c a b");
+}
+
+static void without_the_variable_it_only_runs_the_program(void **state)
+{
+    (void)state;
+    const test_result run =
+        run_source("int puts(const char *); int count;\r\n"
+                   "__attribute__((constructor)) static void first(void) { count = 21; }\r\n"
+                   "__attribute__((destructor)) static void last(void) { puts(\"last\"); }\r\n"
+                   "int main(int argc, char **argv) { puts(argv[0]); return count / argc; }");
+    assert_string_equal(run.out, "given.c\nlast\n");
+    assert_int_equal(run.status, 7);
+    assert_int_not_equal(test_run("ls *.log").status, 0);
+}
+
+static void assert_refused(test_result run, const char *message)
+{
+    assert_in_range(run.status, 1, 2);
+    assert_contains(run.err, message);
+}
+
+static void bad_input_gets_a_message_and_a_failing_status(void **state)
+{
+    (void)state;
+    assert_refused(run_source("int main(void) {\n return 1 }"), "given.c:2: error");
+    assert_refused(run_source("int absent(void); int main(void) { return absent(); }"), "absent");
+    assert_refused(run_source(""), "no main function");
+    assert_refused(test_run(TCC_RUN " missing.c"), "missing.c");
+    assert_refused(test_run(TCC_RUN), "usage");
+    assert_refused(test_run("JITSCOPE=profile " TCC_RUN " given.c"), "known ones are");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(time_goes_60_30_10_to_the_right_functions_and_callers),
+        cmocka_unit_test(an_ordinary_program_runs_and_its_thread_is_sampled),
+        cmocka_unit_test(without_the_variable_it_only_runs_the_program),
+        cmocka_unit_test(bad_input_gets_a_message_and_a_failing_status)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
