@@ -24,6 +24,9 @@ static const char *check_signals(jts_rig *rig)
 {
     if (!jts_rig_can_step(rig))
         return stepped_needs_simulator;
+    /* Natively each step is a real signal, and qemu-i386 resets the x87 at every one. */
+    if (!rig->simulator)
+        rig->watch &= ~(unsigned)(JTS_WATCH_FLOAT_STACK | JTS_WATCH_FLOAT_CONTROL);
     jts_rig_step_with(rig, destroy_below_sp);
     unsigned hooks = 0;
     do {
@@ -121,8 +124,8 @@ static const char *check_prediction(jts_rig *rig)
 
         jts_rig_set_hooks(rig, rig->port->offers & JTS_OFFERS_ENTRY_HOOK);
         if (prediction_enter(rig, &call) != thunk && jts_rig_ran_just_before(rig, thunk))
-            jts_rig_fail(rig, JTS_BLAME_NONE, "with no exit hook, the call before %#llx never returns",
-                         JTS_HEX(thunk));
+            jts_rig_fail(rig, JTS_BLAME_NONE,
+                         "with no exit hook, the call before %#llx never returns", JTS_HEX(thunk));
         jts_trial_leave(rig, &call);
     }
     return NULL;

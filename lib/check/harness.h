@@ -91,6 +91,9 @@ typedef struct jts_harness {
     unsigned scratch;              /* a volatile register that carries no argument */
     jts_opcode jump_to_scratch;
 
+    /* The first thing that a signal handler does, where the ISA is the host's. May be NULL. */
+    void (*enter_handler)(void);
+
     /* A routine that stores the state at `from`, loads the one at `to`, and returns. It may
      * destroy register 0. */
     void (*put_swap)(jts_writer *out, const jts_cpu *cpu, jts_addr from, jts_addr to);

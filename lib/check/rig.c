@@ -181,8 +181,9 @@ static jts_kept rig_kept_by_stub(const jts_rig *rig, bool at_exit)
         jts_kept_add(rig, &convention->arguments, &kept);
     kept.general &= ~rig->port->scratch;
     kept.everything = site->save == JTS_SAVE_ALL;
+    /* A declared stack has room for one more value. */
     if ((kept.everything || live->x87) && rig->harness->float_stack)
-        kept.floats = rig->harness->float_stack->capacity;
+        kept.floats = rig->harness->float_stack->capacity - !kept.everything;
     else if (site->save == JTS_SAVE_ARGUMENTS && at_exit)
         kept.floats = convention->float_results;
     return kept;
@@ -206,7 +207,6 @@ static unsigned rig_choose_sp_step(jts_rig *rig)
 void jts_rig_open(jts_rig *rig)
 {
     const jts_port *port = rig->port;
-    jts_current_rig = rig;
     rig->arch = jts_arch_get(port->isa);
     rig->word = rig->arch->info.word_bytes;
     rig->harness = jts_harness_get(port->isa);
@@ -365,11 +365,11 @@ jts_stop jts_rig_resume(jts_rig *rig, jts_addr tail)
     jts_rig_load(rig, &rig->state, tail, &rig->data->guest);
     if (rig->stepping && !rig->simulator)
         rig->data->guest.control[0] |= rig->harness->trap_flag;
-    jts_rig_watch_guest(true);
+    jts_rig_watch_guest(rig, true);
     errno = rig->state.error_number;
     const jts_status status = jts_machine_call(rig->machine, rig->host.address, NULL, 0, NULL);
     rig->state.error_number = errno;
-    jts_rig_watch_guest(false);
+    jts_rig_watch_guest(rig, false);
     if (status != JTS_OK)
         jts_rig_fail_guest(rig);
     rig->tail = jts_rig_unload(rig, &rig->data->guest, &rig->state);

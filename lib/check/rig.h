@@ -142,7 +142,7 @@ struct jts_rig {
     unsigned watch;
     bool uses_shadow_space;
     bool fills_zeros; /* into the general registers, in place of values of their own */
-    unsigned hooks; /* the JTS_OFFERS_ bits of those that are set */
+    unsigned hooks;   /* the JTS_OFFERS_ bits of those that are set */
     char situation[256];
     /* The functions whose exits are due, innermost last, and what the hooks have reported. */
     jts_addr pending[JTS_MAX_NESTING];
@@ -230,7 +230,7 @@ enum { JTS_BLAME_NONE = JTS_REG_NONE, JTS_BLAME_LATEST, JTS_BLAME_HOOK, JTS_BLAM
 void jts_rig_describe(const jts_rig *rig, jts_addr pc, jts_writer *out);
 void jts_rig_blame(const jts_rig *rig, unsigned suspect, jts_writer *out);
 
-/* isolate.c */
+/* child.c */
 
 __attribute__((noreturn, format(printf, 3, 4))) void jts_rig_fail(jts_rig *rig, unsigned suspect,
                                                                   const char *format, ...);
@@ -241,6 +241,6 @@ bool jts_rig_survives(jts_rig *rig, void (*attempt)(jts_rig *rig));
 /* Fails as the simulator's latest fault says. */
 __attribute__((noreturn)) void jts_rig_fail_guest(jts_rig *rig);
 /* Tells the watchdog that guest code has been entered, or left. */
-void jts_rig_watch_guest(bool running);
+void jts_rig_watch_guest(const jts_rig *rig, bool running);
 
 #endif

@@ -56,6 +56,14 @@ unsigned jts_x86_harness_masks(const jts_cpu *cpu, unsigned *bytes)
     return cpu->vector_bytes == 64 ? 8 : 0;
 }
 
+/* Unlike Linux, qemu leaves the direction flag as it was. */
+void jts_x86_harness_enter_handler(void)
+{
+#if defined(__i386__) || defined(__x86_64__)
+    __asm__ volatile("cld");
+#endif
+}
+
 /* The opcode's last byte, and [ax + offset]. */
 static void put_access(jts_writer *out, unsigned opcode, unsigned reg, uint32_t offset)
 {

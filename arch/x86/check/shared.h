@@ -10,6 +10,7 @@ extern const jts_control jts_x86_controls[JTS_X86_CONTROL_COUNT];
 extern const jts_float_stack jts_x87_stack;
 
 unsigned jts_x86_harness_masks(const jts_cpu *cpu, unsigned *bytes);
+void jts_x86_harness_enter_handler(void);
 
 /* `numbers` holds the encoding of each of the ISA's general registers. */
 void jts_x86_harness_swap(jts_writer *out, const jts_arch *arch, const uint8_t *numbers,

@@ -91,7 +91,8 @@ static bool passes(const char *only)
 /* Returns the instruction's size. */
 static size_t decode(const stub *code, size_t offset, const char **text)
 {
-    *text = test_format("%#llx", (unsigned long long)jts_word_load(jts_address(code->bytes + offset), 4));
+    *text = test_format("%#llx",
+                        (unsigned long long)jts_word_load(jts_address(code->bytes + offset), 4));
 #ifdef JTS_CHECK_SIM
     char buffer[96];
     if (jts_check_unicorn()->disassemble(form.isa, false, jts_address(code->bytes + offset), buffer,
