@@ -45,8 +45,15 @@ static void relay_call(void)
     jts_trial_begin_here(rig, &call);
     jts_trial_enter(rig, &call);
 
+    const jts_addr sp = *jts_state_sp(rig);
     jts_rig_call_c(rig, current_relay->callee);
+    /* A callee may pop a hidden argument as it returns, which is after any explicit exit site. */
+    const jts_addr popped_later = rig->port->site.explicit_exits ? *jts_state_sp(rig) - sp : 0;
+    const jts_addr return_address = jts_state_pop_return(rig);
+    *jts_state_sp(rig) -= popped_later;
+    jts_state_push_return(rig, return_address);
     jts_trial_leave(rig, &call);
+    *jts_state_sp(rig) += popped_later;
 
     jts_state_push_return(rig, caller);
     jts_rig_load(rig, &rig->state, rig->host.tail, &rig->data->host);

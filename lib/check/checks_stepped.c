@@ -22,11 +22,8 @@ static void destroy_below_sp(jts_rig *rig, const jts_regs *regs)
 
 static const char *check_signals(jts_rig *rig)
 {
-    if (!jts_rig_can_step(rig))
+    if (!rig->can_step)
         return stepped_needs_simulator;
-    /* Natively each step is a real signal, and qemu-i386 resets the x87 at every one. */
-    if (!rig->simulator)
-        rig->watch &= ~(unsigned)(JTS_WATCH_FLOAT_STACK | JTS_WATCH_FLOAT_CONTROL);
     jts_rig_step_with(rig, destroy_below_sp);
     unsigned hooks = 0;
     do {
@@ -106,7 +103,7 @@ static jts_addr prediction_enter(jts_rig *rig, jts_trial *call)
  * With no exit hook they must not make that call. */
 static const char *check_prediction(jts_rig *rig)
 {
-    if (!jts_rig_can_step(rig))
+    if (!rig->can_step)
         return stepped_needs_simulator;
     jts_rig_step_with(rig, step_only);
     for (unsigned round = 0; round < STEPPED_PREDICTION_ROUNDS; round++) {

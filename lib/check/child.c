@@ -32,7 +32,7 @@ void jts_rig_fail(jts_rig *rig, unsigned suspect, const char *format, ...)
     va_end(args);
     rig->result->verdict = JTS_CHECK_FAILED;
     child_board->reported = true;
-    child_board->located |= rig->stepping || !rig->runtime || !jts_rig_can_step(rig);
+    child_board->located |= rig->stepping || !rig->runtime || !rig->can_step;
 
     jts_writer out = jts_writer_over(detail, capacity);
     out.size = strlen(detail);

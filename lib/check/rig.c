@@ -224,6 +224,7 @@ void jts_rig_open(jts_rig *rig)
     jts_rig_require(rig, jts_runtime_create(&options, &rig->runtime), "creating a runtime");
     rig_build_code(rig);
     rig->sp_step = rig_choose_sp_step(rig);
+    rig->can_step = jts_rig_try_stepping(rig);
 }
 
 const jts_stop_code *jts_rig_stop(const jts_rig *rig, const jts_harness_convention *convention,

@@ -149,7 +149,7 @@ struct jts_rig {
     size_t pending_count;
     unsigned entries, returns, unwinds;
 
-    bool tracing, stepping;
+    bool can_step, tracing, stepping;
     jts_rig_step on_step;
     jts_trace trace;
 };
@@ -215,7 +215,8 @@ static inline unsigned jts_rig_pushed(const jts_rig *rig)
 
 /* step.c */
 
-bool jts_rig_can_step(const jts_rig *rig);
+/* Finds out whether the machine can step. */
+bool jts_rig_try_stepping(jts_rig *rig);
 /* Has `on_step` called before each instruction that is not the kit's. NULL ends that. */
 void jts_rig_step_with(jts_rig *rig, jts_rig_step on_step);
 void jts_rig_take_step(const jts_regs *regs, void *rig);

@@ -6,9 +6,18 @@
 
 enum { STEP_REGISTER_CALL_BYTES = 4 };
 
-bool jts_rig_can_step(const jts_rig *rig)
+bool jts_rig_try_stepping(jts_rig *rig)
 {
-    return rig->simulator || rig->harness->trap_flag;
+    const jts_float_stack *floats = rig->harness->float_stack;
+    if (rig->simulator || !rig->harness->trap_flag)
+        return rig->simulator != NULL;
+    /* Natively each step is a signal, and qemu-i386 empties the x87 stack at every one. */
+    jts_state_fill(rig, &rig->kept_by_callee, rig->stack_top);
+    floats->set_depth(&rig->state.cpu, 1);
+    rig->stepping = true;
+    jts_rig_resume(rig, rig->sign);
+    rig->stepping = false;
+    return floats->depth(&rig->state.cpu) == 1;
 }
 
 void jts_rig_step_with(jts_rig *rig, jts_rig_step on_step)
@@ -18,7 +27,7 @@ void jts_rig_step_with(jts_rig *rig, jts_rig_step on_step)
         jts_rig_require(
             rig, rig->simulator->set_step(rig->machine, stepping ? jts_rig_take_step : NULL, rig),
             "stepping");
-    rig->stepping = stepping && jts_rig_can_step(rig);
+    rig->stepping = stepping && rig->can_step;
     rig->on_step = on_step;
 }
 
