@@ -308,7 +308,7 @@ static void run_race(const race *each, const load *work)
     result best[] = {{NAN, NAN}, {NAN, NAN}, {NAN, NAN}};
     const bool large = work->count == MILLION;
     lay_out(work);
-    const unsigned large_rounds = each->peer.fill || !each->peer.run ? 1 : 3;
+    const unsigned large_rounds = each->peer.fill || !each->peer.run ? 1 : 2;
     for (unsigned round = 0; round < (large ? large_rounds : 50); round++) {
         for (size_t i = 0; i < 3 && contenders[i]->run; i++) {
             const result measured = (large ? run_round_apart : run_round)(contenders[i], work);

@@ -2,31 +2,6 @@
 #include "base/error.h"
 #include "code/state.h"
 
-static void listening_tell(jts_listening listening, const jts_code_event *event)
-{
-    if (listening.listener)
-        listening.listener(event, listening.user);
-}
-
-static void event_describe(jts_code_event *event, const jts_range *range, jts_code *code)
-{
-    jts_record_describe(range, code);
-    event->code = code;
-    event->id = range->record->id;
-}
-
-void jts_listeners_tell(jts_registry *registry, jts_code_event event, const jts_range *range)
-{
-    jts_code code;
-    if (range)
-        event_describe(&event, range, &code);
-    /* One that a listener adds meanwhile has come after this event. */
-    const uint64_t earlier = registry->clock++;
-    for (size_t i = 0; i < registry->listeners.count; i++)
-        if (registry->listeners.items[i].since <= earlier)
-            listening_tell(registry->listeners.items[i], &event);
-}
-
 typedef struct listener_replay {
     jts_registry *registry;
     size_t slot;
@@ -39,12 +14,12 @@ static void replay_range(const jts_range *range, void *user)
     listener_replay *replay = user;
     jts_code code;
     jts_code_event event = {.type = JTS_EVENT_ADDED, .more = --replay->left != 0};
-    event_describe(&event, range, &code);
+    jts_event_describe(&event, range, &code);
     /* It may have removed itself, and another may have its slot. */
     const jts_registry *registry = replay->registry;
     if (replay->slot < registry->listeners.count &&
         registry->listeners.items[replay->slot].since == replay->since)
-        listening_tell(registry->listeners.items[replay->slot], &event);
+        jts_listening_tell(registry->listeners.items[replay->slot], &event);
 }
 
 /* The count of listeners if there is no such one. */

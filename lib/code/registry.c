@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { REGISTRY_RECLAIMS_AT = 32, REGISTRY_FIRST_PAUSE_NS = 1000, REGISTRY_LAST_PAUSE_NS = 16000 };
+enum { REGISTRY_RECLAIMS_AT = 12, REGISTRY_FIRST_PAUSE_NS = 1000, REGISTRY_LAST_PAUSE_NS = 16000 };
 
 /* A change takes far less time than a sleep and a wake, so a thread that finds the lock taken first
  * stays away from it for a while. */
@@ -79,14 +79,25 @@ static jts_status registry_end_change(jts_runtime *runtime, jts_status status)
     return status;
 }
 
-static inline void registry_changed(jts_registry *registry, jts_event_type type,
-                                    const jts_range *range, jts_addr from, jts_addr to, bool more)
+/* After a sink's system call every pending return is mispredicted, so few frames lie above it. */
+#define REGISTRY_INLINE static inline __attribute__((always_inline))
+
+REGISTRY_INLINE void registry_changed(jts_registry *registry, jts_event_type type,
+                                      const jts_range *range, jts_addr from, jts_addr to, bool more)
 {
     const uint64_t version = atomic_load_explicit(&registry->version, memory_order_relaxed);
     atomic_store_explicit(&registry->version, version + 1, memory_order_release);
-    if (registry->listeners.count)
-        jts_listeners_tell(
-            registry, (jts_code_event){.type = type, .from = from, .to = to, .more = more}, range);
+    if (!registry->listeners.count)
+        return;
+    jts_code code;
+    jts_code_event event = {.type = type, .from = from, .to = to, .more = more};
+    if (range)
+        jts_event_describe(&event, range, &code);
+    /* One that a listener adds meanwhile has come after this event. */
+    const uint64_t earlier = registry->clock++;
+    for (size_t i = 0; i < registry->listeners.count; i++)
+        if (registry->listeners.items[i].since <= earlier)
+            jts_listening_tell(registry->listeners.items[i], &event);
 }
 
 static void registry_remove(jts_registry *registry, const jts_range *range, bool more)
@@ -98,8 +109,8 @@ static void registry_remove(jts_registry *registry, const jts_range *range, bool
 }
 
 /* The registry owns the record if this succeeds. */
-static jts_status registry_add(jts_registry *registry, const jts_code *code, jts_record *record,
-                               bool more)
+REGISTRY_INLINE jts_status registry_add(jts_registry *registry, const jts_code *code,
+                                        jts_record *record, bool more)
 {
     if (!jts_ranges_reserve(&registry->ranges) || !jts_functions_link(registry, record))
         return JTS_FAIL_MEMORY();

@@ -44,10 +44,20 @@ struct jts_registry {
     LIST_HEAD(, jts_recording) recordings;
 };
 
-/* These need the lock. An event's code and id are filled in from `range`, if given. */
-void jts_listeners_tell(jts_registry *registry, jts_code_event event, const jts_range *range);
+static inline void jts_listening_tell(jts_listening listening, const jts_code_event *event)
+{
+    if (listening.listener)
+        listening.listener(event, listening.user);
+}
 
-/* False if memory is out. */
+static inline void jts_event_describe(jts_code_event *event, const jts_range *range, jts_code *code)
+{
+    jts_record_describe(range, code);
+    event->code = code;
+    event->id = range->record->id;
+}
+
+/* These need the lock. False if memory is out. */
 bool jts_functions_link(jts_registry *registry, jts_record *record);
 void jts_functions_unlink(jts_registry *registry, jts_record *record);
 bool jts_functions_move(jts_registry *registry, jts_addr from, jts_addr to);

@@ -186,7 +186,7 @@ static void jitdump_put_move(jitdump_sink *sink, const jts_code_event *event)
         jitdump_put_load(sink, event, (UINT64_C(1) << JITDUMP_INDEX_BITS) - ++sink->reloads);
 }
 
-static void jitdump_flush(jitdump_sink *sink)
+static inline void jitdump_flush(jitdump_sink *sink)
 {
     if (sink->records.status == JTS_OK) {
         if (sink->pieced_bytes < sink->records.size)

@@ -36,15 +36,28 @@ static jts_status perfmap_open(void *user)
     return jts_append_open(path, &sink->file, &empty);
 }
 
+/* The length before the first control character, if any. */
+static size_t perfmap_plain_length(const char *text, size_t size)
+{
+    const uint64_t ones = UINT64_MAX / 0xff;
+    size_t plain = 0;
+    for (uint64_t word; plain + sizeof word <= size; plain += sizeof word) {
+        memcpy(&word, text + plain, sizeof word);
+        if ((word - ones * ' ') & ~word & ones * 0x80)
+            break;
+    }
+    while ((uint8_t)text[plain] >= ' ')
+        plain++;
+    return plain;
+}
+
 /* The format has no escapes, so a control character is spelt out. */
 static void perfmap_put_name(jts_writer *out, const char *name)
 {
-    for (;;) {
-        size_t plain = 0;
-        while ((uint8_t)name[plain] >= ' ' && name[plain] != '\x7f')
-            plain++;
+    for (const char *end = name + strlen(name);;) {
+        const size_t plain = perfmap_plain_length(name, (size_t)(end - name));
         jts_put(out, name, plain);
-        if (!name[plain])
+        if (name + plain == end)
             return;
         jts_put_format(out, "\\x%02x", (unsigned)name[plain]);
         name += plain + 1;
