@@ -39,6 +39,14 @@ static const struct sigaction *host_action(int number)
     return &shared->host_actions[atomic_load(&shared->current)];
 }
 
+static void set_host_action(int number, const struct sigaction *action)
+{
+    shared_signal *shared = &shared_signals[number];
+    const unsigned spare = !atomic_load(&shared->current);
+    shared->host_actions[spare] = *action;
+    atomic_store(&shared->current, spare);
+}
+
 /* With the mask that the kernel would have given it. */
 __attribute__((noinline)) static void forward_signal(const struct sigaction *host, int number,
                                                      siginfo_t *info, ucontext_t *context)
@@ -96,10 +104,7 @@ static bool install_shared_handler(int number)
         return false;
     if (action.sa_sigaction == on_shared_signal)
         return true;
-    shared_signal *shared = &shared_signals[number];
-    const unsigned spare = !atomic_load(&shared->current);
-    shared->host_actions[spare] = action;
-    atomic_store(&shared->current, spare);
+    set_host_action(number, &action);
 
     /* No handler of the host's may jump out of ours, or wait inside it. */
     action = (struct sigaction){.sa_sigaction = on_shared_signal,
@@ -131,8 +136,10 @@ void jts_signal_release(int number)
     const struct sigaction *host = host_action(number);
     struct sigaction present;
     if (!--shared_signals[number].users && host->sa_handler != SIG_DFL &&
-        !sigaction(number, NULL, &present) && present.sa_sigaction == on_shared_signal)
+        !sigaction(number, NULL, &present) && present.sa_sigaction == on_shared_signal) {
         sigaction(number, host, NULL);
+        set_host_action(number, &(struct sigaction){.sa_handler = SIG_DFL});
+    }
     pthread_mutex_unlock(&shared_signals_lock);
 }
 
