@@ -79,6 +79,8 @@ static TCCState *new_tcc(const char *options, int output_type)
 {
     TCCState *tcc = tcc_new();
     check_system(tcc, "tcc_new");
+    if (*TCC_FOLDER)
+        tcc_set_lib_path(tcc, TCC_FOLDER);
     tcc_set_options(tcc, options);
     check_tcc(tcc_set_output_type(tcc, output_type));
     return tcc;
@@ -98,7 +100,7 @@ static void compile(const char *source, const char *object_path)
 /* Returns where the memory that holds the program ends. */
 static jts_addr load(const char *object_path)
 {
-    linker = new_tcc("-x binary " LINK_OPTIONS, TCC_OUTPUT_MEMORY);
+    linker = new_tcc("-x binary", TCC_OUTPUT_MEMORY);
     tcc_add_symbol(linker, "pthread_create", create_attached);
     /* The shared libc lacks these. */
     tcc_add_symbol(linker, "atexit", atexit);

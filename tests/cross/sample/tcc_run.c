@@ -26,6 +26,8 @@ static unsigned ticks_of(const char *folded, const char *chain)
 static void time_goes_60_30_10_to_the_right_functions_and_callers(void **state)
 {
     (void)state;
+    if (SIGNALS_ARE_DELAYED)
+        skip_because("ThreadSanitizer holds a signal back until its stack has changed");
     const bool precise = has_precise_timer();
     const test_result run = test_run("rm -f *.log; JITSCOPE=prof JITSCOPE_INTERVAL_US=100 " TCC_RUN
                                      " '" PROGRAMS "shares.c' %d",
@@ -40,8 +42,6 @@ static void time_goes_60_30_10_to_the_right_functions_and_callers(void **state)
     assert_int_equal(sixty + thirty + ten, ticks_of(folded, "sixty ") +
                                                ticks_of(folded, "thirty ") +
                                                ticks_of(folded, "ten "));
-    if (SIGNALS_ARE_DELAYED)
-        skip_because("ThreadSanitizer keeps one signal for each call into libc");
     if (!(sixty > thirty && thirty > ten && ten > 0))
         fail_with("the order is wrong in:\n%s", folded);
     if (precise && !test_is_under_qemu()) {
@@ -55,8 +55,6 @@ static void time_goes_60_30_10_to_the_right_functions_and_callers(void **state)
 static void an_ordinary_program_runs_and_its_thread_is_sampled(void **state)
 {
     (void)state;
-    if (test_is_under_qemu())
-        skip_because("a foreign libtcc has no headers of its own");
     const test_result run =
         test_run("rm -f *.log; JITSCOPE=prof " TCC_RUN " '" PROGRAMS "ordinary.c' 'one word'");
     assert_string_equal(run.out, "one word 1.414\nfarewell\n");
@@ -94,7 +92,7 @@ static void bad_input_gets_a_message_and_a_failing_status(void **state)
     (void)state;
     assert_refused(run_source("int main(void) {\n return 1 }"), "given.c:2: error");
     assert_refused(run_source("int absent(void); int main(void) { return absent(); }"), "absent");
-    assert_refused(run_source(""), "no main function");
+    assert_refused(run_source("void other(void) {}"), "no main function");
     assert_refused(test_run(TCC_RUN " missing.c"), "missing.c");
     assert_refused(test_run(TCC_RUN), "usage");
     assert_refused(test_run("JITSCOPE=profile " TCC_RUN " given.c"), "known ones are");
