@@ -369,8 +369,6 @@ static void a_forked_child_can_finish_the_running_profile(void **state)
 #ifdef __SANITIZE_THREAD__
     skip_because("ThreadSanitizer allows no new thread in the child of a threaded process");
 #endif
-    if (test_is_under_qemu())
-        skip_because("qemu-user 7.2 aborts on a new thread in the child of a threaded process");
     jts_thread *thread;
     jts_runtime *runtime = manual_runtime(&thread);
     assert_ok(jts_profiler_start(runtime, "", NULL));
