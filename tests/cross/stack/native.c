@@ -358,7 +358,7 @@ static void samples_in_dlopen_dlclose_and_malloc_neither_hang_nor_fault(void **s
 {
     (void)state;
     if (test_is_under_qemu() && jts_machine_isa(test_machine()) == JTS_ISA_X86)
-        skip_because("under qemu-i386, dlopen hangs amid signals even when the handler is empty");
+        skip_because("under qemu-i386, a signal gives its thread the newest thread's TLS");
     const jts_addr load = (uintptr_t)load_and_unload;
     add_two_functions(is_arm() ? test_add_exit_frame(runtime, load, 1) : load);
     handle(SIGUSR1, take_sample, SA_SIGINFO | SA_RESTART);
@@ -439,6 +439,10 @@ int main(void)
         NATIVE_TEST(a_sample_in_memcpy_keeps_its_generated_callers),
         NATIVE_TEST(an_exit_frame_stands_in_for_missing_unwind_data),
         NATIVE_TEST(a_walk_leaves_a_signal_handler_on_either_stack),
+#ifdef HAS_TRAP_FLAG
+        NATIVE_TEST(every_instruction_of_libc_and_the_loader_has_its_generated_callers),
+#endif
+        /* Under qemu-i386, tests that take signals must run before any thread is created. */
         NATIVE_TEST(a_thread_that_never_attached_is_walked),
         NATIVE_TEST(a_fibre_is_walked_with_or_without_its_bounds),
         NATIVE_TEST(a_walk_with_nothing_cached_needs_little_stack),
@@ -446,9 +450,6 @@ int main(void)
         NATIVE_TEST(samples_in_dlopen_dlclose_and_malloc_neither_hang_nor_fault),
 #ifdef __aarch64__
         NATIVE_TEST(signed_return_addresses_are_stripped),
-#endif
-#ifdef HAS_TRAP_FLAG
-        NATIVE_TEST(every_instruction_of_libc_and_the_loader_has_its_generated_callers),
 #endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
