@@ -80,7 +80,7 @@ static void group_free(jts_unwind_group *group)
 
 static bool group_allocate(jts_unwind_group *group, size_t count)
 {
-    *group = (jts_unwind_group){malloc((count + 1) * sizeof(void *)), count,
+    *group = (jts_unwind_group){reallocarray(NULL, count + 1, sizeof(void *)), count,
                                 malloc(sizeof *group->object)};
     if (!group->table || !group->object) {
         group_free(group);
