@@ -4,6 +4,7 @@
 #include <thread>
 #include <vector>
 
+#include "fixture.h"
 #include "functions.h"
 
 #include <execinfo.h>
@@ -13,19 +14,6 @@ namespace
 {
 
 using word_function = uintptr_t (*)(uintptr_t);
-
-jts_runtime *runtime;
-
-int set_up(void **)
-{
-    runtime = test_runtime(nullptr);
-    return 0;
-}
-
-int tear_down(void **)
-{
-    return jts_runtime_destroy(runtime) != JTS_OK;
-}
 
 uintptr_t throw_value(uintptr_t value)
 {
@@ -304,7 +292,8 @@ void exceptions_cross_code_while_its_neighbours_change(void **)
 
 } // namespace
 
-#define EXCEPTION_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define EXCEPTION_TEST(name)                                                                       \
+    cmocka_unit_test_setup_teardown(name, test_create_runtime, test_destroy_runtime)
 
 int main()
 {

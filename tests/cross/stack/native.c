@@ -1,4 +1,5 @@
 /* Walks through this process's own frames: libc, signal handlers, fibres and libraries. */
+#include "fixture.h"
 #include "functions.h"
 
 #include "base/util.h"
@@ -19,22 +20,8 @@ enum { PAGE = 65536, FIBRE_BYTES = 4 * PAGE };
 
 uintptr_t plugin_call(uintptr_t (*callback)(uintptr_t));
 
-static jts_runtime *runtime;
 static test_walk walk;
 static test_function outer, inner;
-
-static int set_up(void **state)
-{
-    (void)state;
-    runtime = test_runtime(NULL);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    return jts_runtime_destroy(runtime) != JTS_OK;
-}
 
 static bool is_arm(void)
 {
@@ -430,7 +417,8 @@ static void every_instruction_of_libc_and_the_loader_has_its_generated_callers(v
 }
 #endif
 
-#define NATIVE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define NATIVE_TEST(name)                                                                          \
+    cmocka_unit_test_setup_teardown(name, test_create_runtime, test_destroy_runtime)
 
 int main(void)
 {

@@ -1,4 +1,5 @@
 /* The iterator, the resolver and exit frames, natively and on each simulated guest. */
+#include "fixture.h"
 #include "functions.h"
 
 #include "arch/arch.h"
@@ -8,23 +9,14 @@
 static const jts_frame framed = {.prologue = JTS_PROLOGUE_FRAME_POINTER};
 static const jts_frame frameless = {.prologue = JTS_PROLOGUE_FRAMELESS, .frame_bytes = 48};
 
-static jts_runtime *runtime;
 static const jts_arch *arch;
 static test_walk walk;
 static test_function outer, inner;
 
 static int set_up(void **state)
 {
-    (void)state;
-    runtime = test_runtime(NULL);
     arch = jts_arch_get(jts_machine_isa(test_machine()));
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    return jts_runtime_destroy(runtime) != JTS_OK;
+    return test_create_runtime(state);
 }
 
 static uintptr_t walk_here(uintptr_t value)
@@ -393,7 +385,7 @@ static void exit_hooks_change_no_address_in_a_walk(void **state)
     }
 }
 
-#define WALK_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define WALK_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, test_destroy_runtime)
 
 int main(void)
 {

@@ -1,4 +1,5 @@
 /* What descriptions are refused, and their way to .eh_frame and back. */
+#include "fixture.h"
 #include "functions.h"
 
 #include "arch/host.h"
@@ -6,21 +7,6 @@
 #include "stack/describe.h"
 
 #include <stdlib.h>
-
-static jts_runtime *runtime;
-
-static int set_up(void **state)
-{
-    (void)state;
-    runtime = test_runtime(NULL);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    return jts_runtime_destroy(runtime) != JTS_OK;
-}
 
 static void assert_refused(jts_frame frame, const char *cause)
 {
@@ -191,5 +177,5 @@ int main(void)
         cmocka_unit_test(eh_frame_reads_back_as_the_same_rows),
         cmocka_unit_test(damaged_eh_frame_is_read_within_bounds),
     };
-    return cmocka_run_group_tests(tests, set_up, tear_down);
+    return cmocka_run_group_tests(tests, test_create_runtime, test_destroy_runtime);
 }
