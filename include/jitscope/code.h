@@ -62,7 +62,8 @@ typedef struct jts_code {
     /* Any nonzero value that all tiers of one function share, such as its object's address. */
     jts_addr function;
     jts_token token;
-    /* NULL: the walker assumes JTS_PROLOGUE_FRAME_POINTER, and no unwind data is made. */
+    /* NULL: the walker follows a frame pointer if the code sets one up, and no unwind data is made.
+     */
     const jts_frame *frame;
     jts_site entry_site;
     const jts_line *lines; /* by ascending offset */
@@ -78,7 +79,8 @@ JTS_API jts_status jts_code_added(jts_runtime *runtime, const jts_code *code);
  * none of it is added. */
 JTS_API jts_status jts_code_added_batch(jts_runtime *runtime, const jts_code *codes, size_t count);
 
-/* `from` and `address` are first bytes. Both are refused from inside a hook. */
+/* `from` and `address` are first bytes. Both are refused from inside a hook. A collector that
+ * copies code calls jts_code_will_move, from <jitscope/sink.h>, before the copy. */
 JTS_API jts_status jts_code_moved(jts_runtime *runtime, jts_addr from, jts_addr to);
 JTS_API jts_status jts_code_removed(jts_runtime *runtime, jts_addr address);
 

@@ -56,7 +56,11 @@ static void probe(size_t slot)
         misses += fixed;
 }
 
-static void probe_all(int signal)
+#if defined __x86_64__ || defined __i386__
+__attribute__((force_align_arg_pointer)) /* qemu enters a handler with a misaligned stack */
+#endif
+static void
+probe_all(int signal)
 {
     for (size_t slot = 0; slot < SLOTS; slot += FIXED_EVERY / 2)
         probe(slot);
