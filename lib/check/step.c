@@ -6,10 +6,17 @@
 
 enum { STEP_REGISTER_CALL_BYTES = 4 };
 
+/* Its runtime deadlocks if a step lands inside it. */
+#ifdef __SANITIZE_THREAD__
+enum { STEP_UNDER_THREAD_SANITIZER = true };
+#else
+enum { STEP_UNDER_THREAD_SANITIZER = false };
+#endif
+
 bool jts_rig_try_stepping(jts_rig *rig)
 {
     const jts_float_stack *floats = rig->harness->float_stack;
-    if (rig->simulator || !rig->harness->trap_flag)
+    if (rig->simulator || !rig->harness->trap_flag || STEP_UNDER_THREAD_SANITIZER)
         return rig->simulator != NULL;
     /* Natively each step is a signal, and qemu-i386 empties the x87 stack at every one. */
     jts_state_fill(rig, &rig->kept_by_callee, rig->stack_top);

@@ -4,7 +4,9 @@ endif()
 
 jts_add_test(check-adapter SOURCES adapter.c LINK jitscope-check)
 
-if(TARGET jitscope-cli AND TARGET example-port)
+# Starting qemu is slow, so of the cross builds only the example's own ISA runs the command.
+if(TARGET jitscope-cli AND TARGET example-port AND
+    (NOT CMAKE_CROSSCOMPILING_EMULATOR OR CMAKE_SYSTEM_PROCESSOR STREQUAL arm))
     foreach(flaw IN ITEMS old_version no_symbol no_site)
         add_library(test-port-${flaw} MODULE flawed.c)
         target_include_directories(test-port-${flaw} PRIVATE ${PROJECT_SOURCE_DIR}/include)
