@@ -30,7 +30,7 @@ const jts_arch *jts_arch_get(jts_isa isa);
 typedef struct jts_cpu {
     unsigned vector_bytes; /* full width: 16, 32 or 64 on x86; 8 on ARM; 16 or SVE's on AArch64 */
     unsigned vector_count;
-    bool compact_save; /* xsavec */
+    bool compact_save; /* xsavec, and xgetbv tells which state is in use */
     bool sve;
     bool signs_returns;
     bool shadow_stack;

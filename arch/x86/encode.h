@@ -50,6 +50,7 @@ typedef enum jts_x86_memory_op {
     JTS_X86_JMP_MEMORY = 0xff4,
     JTS_X86_PUSH_MEMORY = 0xff6,
     JTS_X86_POP_MEMORY = 0x8f0,
+    JTS_X86_FNSTCW = 0xd97,
     JTS_X86_FRSTOR = 0xdd4,
     JTS_X86_FNSAVE = 0xdd6,
     JTS_X86_FNSTSW = 0xdd7,
@@ -251,6 +252,29 @@ static inline void jts_x86_endbr(const jts_x86 *a)
 static inline void jts_x86_emms(const jts_x86 *a)
 {
     jts_put_int(a->out, 0x770f, 2);
+}
+
+static inline void jts_x86_fninit(const jts_x86 *a)
+{
+    jts_put_int(a->out, 0xe3db, 2);
+}
+
+static inline void jts_x86_xgetbv(const jts_x86 *a)
+{
+    jts_put_int(a->out, 0xd0010f, 3);
+}
+
+static inline void jts_x86_vzeroupper(const jts_x86 *a)
+{
+    jts_put_int(a->out, 0x77f8c5, 3);
+}
+
+/* kmovq, from or to memory at one of the first eight registers. */
+static inline void jts_x86_move_mask(const jts_x86 *a, bool load, unsigned mask, unsigned base,
+                                     int32_t offset)
+{
+    jts_put_int(a->out, load ? 0x90f8e1c4 : 0x91f8e1c4, 4);
+    jts_x86_address(a, mask, base, offset, 1);
 }
 
 /* movups or vmovups of 16, 32 or 64 bytes. Registers from 16 up take all 64. */

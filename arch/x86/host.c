@@ -37,12 +37,13 @@ static bool has_shadow_stack(void)
     return pointer != 0;
 }
 
-static bool has_xsavec(void)
+static bool has_compact_save(void)
 {
     unsigned features = 0;
     unsigned unused;
     __get_cpuid_count(0xd, 1, &features, &unused, &unused, &unused);
-    return features & bit_XSAVEC;
+    const unsigned needed = bit_XSAVEC | 1u << 2; /* xgetbv with ecx = 1 */
+    return (features & needed) == needed;
 }
 
 jts_cpu jts_host_cpu(void)
@@ -53,7 +54,7 @@ jts_cpu jts_host_cpu(void)
     const unsigned x64_count = avx512 ? 32 : 16;
     return (jts_cpu){.vector_bytes = avx512 ? 64 : narrower,
                      .vector_count = sizeof(void *) == 8 ? x64_count : 8,
-                     .compact_save = has_xsavec(),
+                     .compact_save = has_compact_save(),
                      .shadow_stack = has_shadow_stack()};
 }
 

@@ -9,7 +9,11 @@ enum {
     X86_XSAVE_AVX = 0x07,
     X86_XSAVE_AVX_BYTES = 832,
     X86_XSAVE_AVX512 = 0xe7,
-    X86_XSAVE_AVX512_BYTES = 2688
+    X86_XSAVE_AVX512_BYTES = 2688,
+    X86_IN_USE_X87_OR_UPPER = 0x45,
+    X86_X87_RESET_WORDS = 0x037f, /* the control word, with a status word of zero above it */
+    X86_PLAIN_MXCSR_AT = 64,      /* after the mask registers */
+    X86_PLAIN_VECTORS_AT = 128
 };
 
 static unsigned x86_vector_bytes(const jts_saves *saves, unsigned reg)
@@ -40,7 +44,8 @@ static void x86_lay_out_frame(jts_x86_frame *frame)
     const jts_saves *saves = &frame->saves;
     frame->cfa = (3 - frame->in_thunk + saves->live.flags) * frame->word;
     frame->errno_at = frame->a.wide ? 0 : X86_ARGUMENT_BYTES;
-    frame->x87_at = frame->errno_at + (saves->everything ? 4 : 0);
+    frame->in_use_at = frame->errno_at + 4;
+    frame->x87_at = frame->errno_at + (saves->everything ? 8 : 0);
     const int32_t end = frame->x87_at + (saves->live.x87 ? X86_X87_BYTES : 0);
     frame->vectors_at = (end + x86_area_alignment(saves) - 1) & -x86_area_alignment(saves);
     frame->area_bytes = frame->vectors_at + x86_vectors_size(saves);
@@ -124,17 +129,15 @@ static void x86_transfer_vectors(const jts_x86_frame *frame, bool load)
     }
 }
 
-/* edx is the mask's upper half, where no bit names a component that a process can enable. */
 static void x86_transfer_extended(const jts_x86_frame *frame, jts_x86_memory_op op)
 {
     const bool avx512 = frame->saves.live.vector_bytes == 64;
     jts_x86_mov_imm(&frame->a, JTS_AX, avx512 ? X86_XSAVE_AVX512 : X86_XSAVE_AVX);
+    jts_x86_mov_imm(&frame->a, JTS_DX, 0);
     jts_x86_memory(&frame->a, op, JTS_SP, frame->vectors_at);
 }
 
-/* Unlike a load of each register, xrstor leaves unused upper halves marked as such, and the SSE
- * code that follows runs at full speed. */
-static void x86_save_everything(const jts_x86_frame *frame)
+static void x86_save_by_processor(const jts_x86_frame *frame)
 {
     const jts_x86 *a = &frame->a;
     if (frame->saves.live.vector_bytes > 16) {
@@ -149,6 +152,86 @@ static void x86_save_everything(const jts_x86_frame *frame)
         jts_x86_memory(a, JTS_X86_FXSAVE, JTS_SP, frame->vectors_at);
     }
     jts_x86_emms(a); /* C expects an empty x87 stack */
+}
+
+static void x86_restore_by_processor(const jts_x86_frame *frame)
+{
+    if (frame->saves.live.vector_bytes > 16)
+        x86_transfer_extended(frame, JTS_X86_XRSTOR);
+    else
+        jts_x86_memory(&frame->a, JTS_X86_FXRSTOR, JTS_SP, frame->vectors_at);
+}
+
+/* All the state there is while the x87 unit and the upper halves of the first sixteen vectors are
+ * as at reset. */
+static void x86_transfer_plain_state(const jts_x86_frame *frame, bool load)
+{
+    const jts_x86 *a = &frame->a;
+    jts_x86_frame narrow = *frame;
+    narrow.saves.live.vector_bytes = 16;
+    narrow.vectors_at += X86_PLAIN_VECTORS_AT;
+    x86_transfer_vectors(&narrow, load);
+    for (unsigned mask = 0; frame->saves.live.vector_bytes == 64 && mask < 8; mask++)
+        jts_x86_move_mask(a, load, mask, JTS_SP, frame->vectors_at + 8 * (int32_t)mask);
+    jts_x86_memory(a, load ? JTS_X86_LDMXCSR : JTS_X86_STMXCSR, JTS_SP,
+                   frame->vectors_at + X86_PLAIN_MXCSR_AT);
+}
+
+static void x86_save_plain_state(const jts_x86_frame *frame)
+{
+    x86_transfer_plain_state(frame, false);
+}
+
+static void x86_restore_plain_state(const jts_x86_frame *frame)
+{
+    const jts_x86 *a = &frame->a;
+    jts_x86_vzeroupper(a);
+    x86_transfer_plain_state(frame, true);
+    /* fninit is slow, and needed only if the hook has touched the x87 unit. */
+    jts_x86_memory(a, JTS_X86_FNSTCW, JTS_SP, frame->vectors_at);
+    jts_x86_memory(a, JTS_X86_FNSTSW, JTS_SP, frame->vectors_at + 2);
+    jts_x86_load32(a, JTS_AX, JTS_SP, frame->vectors_at);
+    jts_x86_alu_imm(a, JTS_X86_CMP, JTS_AX, X86_X87_RESET_WORDS);
+    const size_t untouched = jts_x86_jcc(a, JTS_X86_EQUAL);
+    jts_x86_fninit(a);
+    jts_x86_link(a, untouched, a->out->size);
+}
+
+static bool x86_knows_state_in_use(const jts_x86_frame *frame)
+{
+    return frame->code->machine->cpu.compact_save && frame->saves.live.vector_bytes > 16;
+}
+
+/* Plain moves take a third of the time that xsavec and xrstor do. But they would leave unused upper
+ * halves marked as used, which slows the SSE code that follows, so they serve only the usual case.
+ */
+static void x86_put_by_state_in_use(const jts_x86_frame *frame,
+                                    void (*usual)(const jts_x86_frame *),
+                                    void (*general)(const jts_x86_frame *))
+{
+    const jts_x86 *a = &frame->a;
+    if (!x86_knows_state_in_use(frame)) {
+        general(frame);
+        return;
+    }
+    jts_x86_test_byte(a, JTS_SP, frame->in_use_at, X86_IN_USE_X87_OR_UPPER);
+    const size_t in_use = jts_x86_jcc(a, JTS_X86_NOT_EQUAL);
+    usual(frame);
+    const size_t done = jts_x86_jmp(a);
+    jts_x86_link(a, in_use, a->out->size);
+    general(frame);
+    jts_x86_link(a, done, a->out->size);
+}
+
+static void x86_save_everything(const jts_x86_frame *frame)
+{
+    const jts_x86 *a = &frame->a;
+    if (x86_knows_state_in_use(frame)) {
+        jts_x86_mov_imm(a, JTS_CX, 1);
+        jts_x86_xgetbv(a);
+        jts_x86_store32(a, JTS_SP, frame->in_use_at, JTS_AX);
+    }
+    x86_put_by_state_in_use(frame, x86_save_plain_state, x86_save_by_processor);
     jts_x86_load32(a, JTS_AX, JTS_X86_THREAD, frame->code->machine->errno_offset);
     jts_x86_store32(a, JTS_SP, frame->errno_at, JTS_AX);
 }
@@ -157,10 +240,7 @@ static void x86_restore_everything(const jts_x86_frame *frame)
 {
     jts_x86_load32(&frame->a, JTS_AX, JTS_SP, frame->errno_at);
     jts_x86_store32(&frame->a, JTS_X86_THREAD, frame->code->machine->errno_offset, JTS_AX);
-    if (frame->saves.live.vector_bytes > 16)
-        x86_transfer_extended(frame, JTS_X86_XRSTOR);
-    else
-        jts_x86_memory(&frame->a, JTS_X86_FXRSTOR, JTS_SP, frame->vectors_at);
+    x86_put_by_state_in_use(frame, x86_restore_plain_state, x86_restore_by_processor);
 }
 
 static void x86_detour_if_x87_is_used(jts_x86_frame *frame, jts_x86_memory_op op)

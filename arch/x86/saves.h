@@ -21,8 +21,8 @@ typedef struct jts_x86_frame {
     jts_saves saves;
     bool in_thunk;
     int32_t word;
-    int32_t cfa;                                      /* from bp */
-    int32_t errno_at, x87_at, vectors_at, area_bytes; /* from sp */
+    int32_t cfa;                                                 /* from bp */
+    int32_t errno_at, in_use_at, x87_at, vectors_at, area_bytes; /* from sp */
     jts_x86_detour detours[4];
     size_t detour_count;
 } jts_x86_frame;
@@ -37,7 +37,7 @@ void jts_x86_pop_flags(jts_x86_frame *frame);
 /* Describes the open frame again, for code that follows a jump or a return. */
 void jts_x86_resume_frame(jts_x86_frame *frame);
 
-/* The first aligns sp. The others overwrite ax and dx. */
+/* The first aligns sp. The others overwrite ax, cx and dx. */
 void jts_x86_reserve_area(jts_x86_frame *frame);
 void jts_x86_save_state(jts_x86_frame *frame);
 void jts_x86_restore_state(jts_x86_frame *frame);

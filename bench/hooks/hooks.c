@@ -75,16 +75,13 @@ static void install_xray(void)
     demand(patched == WORKLOADS, "XRay did not patch the workloads");
 }
 
-static jts_runtime *install_sites(contender who, jts_save save, bool exits)
+static jts_runtime *install_sites(contender who, jts_site_options options, bool exits)
 {
-    const jts_site_options options = {.save = save,
-                                      .live_at_entry.general = 1 << JTS_X64_RDI,
-                                      .live_at_exit.general = 1 << JTS_X64_RAX,
-                                      .patchable = who == SITE_OFF};
     jts_runtime *runtime;
     bench_check(jts_runtime_create(&(jts_runtime_options){.ignore_environment = true}, &runtime));
     bench_check(jts_set_entry_hook(runtime, empty_entry, NULL));
     bench_check(jts_set_exit_hook(runtime, exits ? empty_exit : NULL, NULL));
+    bench_check(jts_site_switch_all(runtime, who != SITE_OFF));
     for (int i = 0; i < WORKLOADS; i++) {
         const uintptr_t address = (uintptr_t)workloads[who][i];
         uint8_t bytes[JTS_SITE_MAX_BYTES];
@@ -95,6 +92,30 @@ static jts_runtime *install_sites(contender who, jts_save save, bool exits)
         patch_text(address, bytes, site.size);
     }
     return runtime;
+}
+
+static void install_every_site(void)
+{
+    const jts_site_options arguments = {.save = JTS_SAVE_ARGUMENTS};
+    const jts_site_options declared = {.save = JTS_SAVE_DECLARED,
+                                       .live_at_entry.general = 1 << JTS_X64_RDI,
+                                       .live_at_exit.general = 1 << JTS_X64_RAX};
+    /* Every volatile general register and xmm0 to xmm7; then rax, rdx, xmm0 and xmm1. */
+    const jts_site_options as_xray = {
+        .save = JTS_SAVE_DECLARED,
+        .live_at_entry = {.general = 0x0f37, .vector = 0xff, .vector_bytes = 16},
+        .live_at_exit = {.general = 0x0003, .vector = 0x03, .vector_bytes = 16}};
+    jts_site_options patchable = declared;
+    patchable.patchable = true;
+    install_sites(SITE_OFF, patchable, false);
+    install_sites(ENTRY_PATCHED, patchable, false);
+    install_sites(ENTRY_DECLARED, declared, false);
+    install_sites(ENTRY_ABI, arguments, false);
+    install_sites(ENTRY_DEFAULT, (jts_site_options){0}, false);
+    install_sites(BOTH_DECLARED, declared, true);
+    install_sites(BOTH_ABI, as_xray, true);
+    install_sites(BOTH_ARGUMENTS, arguments, true);
+    bench_check(jts_set_exit_hook(install_sites(BOTH_LATE, declared, false), empty_exit, NULL));
 }
 
 static void run_fib(void *user, size_t count)
@@ -120,11 +141,13 @@ static void race(void (*run)(void *, size_t), const char *suffix, bool has_xsave
         contender ours, peer, floor;
     } rows[] = {{"site-off", "XRay, unpatched", SITE_OFF, XRAY_OFF, PLAIN},
                 {"entry-declared", "hand-written stub", ENTRY_DECLARED, HAND_DECLARED, HAND_EMPTY},
+                {"entry-patched", "hand-written stub", ENTRY_PATCHED, HAND_DECLARED, HAND_EMPTY},
                 {"entry-abi", "hand-written stub", ENTRY_ABI, HAND_ABI, HAND_EMPTY},
                 {"entry-default", "hand-written stub", ENTRY_DEFAULT, HAND_DEFAULT, HAND_EMPTY},
                 {"entry-exit-declared", "XRay", BOTH_DECLARED, XRAY_ON, HAND_DECLARED},
                 {"entry-exit-abi", "XRay", BOTH_ABI, XRAY_ON, HAND_ABI},
-                {"entry-exit-late", "XRay", BOTH_LATE, XRAY_ON, HAND_ABI}};
+                {"entry-exit-arguments", "XRay", BOTH_ARGUMENTS, XRAY_ON, HAND_ABI},
+                {"entry-exit-late", "XRay", BOTH_LATE, XRAY_ON, HAND_DECLARED}};
     bench_case cases[CONTENDERS];
     for (int i = 0; i < CONTENDERS; i++)
         cases[i] = (bench_case){.run = run, .user = (void *)workloads[i]};
@@ -150,14 +173,7 @@ int main(void)
     if (has_xsavec)
         install_by_hand(HAND_DEFAULT, hand_default);
     install_xray();
-    install_sites(SITE_OFF, JTS_SAVE_ALL, false);
-    install_sites(ENTRY_DECLARED, JTS_SAVE_DECLARED, false);
-    install_sites(ENTRY_ABI, JTS_SAVE_ARGUMENTS, false);
-    install_sites(ENTRY_DEFAULT, JTS_SAVE_ALL, false);
-    install_sites(BOTH_DECLARED, JTS_SAVE_DECLARED, true);
-    install_sites(BOTH_ABI, JTS_SAVE_ARGUMENTS, true);
-    jts_runtime *late = install_sites(BOTH_LATE, JTS_SAVE_ARGUMENTS, false);
-    bench_check(jts_set_exit_hook(late, empty_exit, NULL));
+    install_every_site();
     race(run_fib, "", has_xsavec);
     race(run_leaf, "-leaf", has_xsavec);
     return EXIT_SUCCESS;

@@ -21,7 +21,9 @@ typedef enum contender {
     ENTRY_DEFAULT,
     BOTH_DECLARED,
     BOTH_ABI,
+    BOTH_ARGUMENTS,
     BOTH_LATE,
+    ENTRY_PATCHED,
     CONTENDERS
 } contender;
 

@@ -17,6 +17,14 @@ typedef struct jts_side_stack {
     _Alignas(64) jts_call calls[];
 } jts_side_stack;
 
+/* Powers of two, for the search in DWARF. */
+enum {
+    JTS_SIDE_STACK_NARROW_CALLS = 1 << 18,
+    JTS_SIDE_STACK_NATIVE_CALLS = sizeof(void *) == 8 ? 1 << 21 : JTS_SIDE_STACK_NARROW_CALLS
+};
+
+extern jts_side_stack *_Atomic jts_native_side_stacks;
+
 /* `abandon` runs on a thread that is ending, and empties its side stack. */
 jts_status jts_side_stacks_prepare(void (*abandon)(void));
 

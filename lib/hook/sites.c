@@ -58,10 +58,11 @@ static jts_status site_emit(jts_runtime *runtime, const jts_site_options *option
     const bool observed = site_has_hook(binding, JTS_OBSERVER);
     if (!options->patchable && !observed && !site_has_hook(binding, JTS_EMBEDDER))
         return JTS_OK;
-    plan.expects_exits =
-        role == JTS_STUB_ENTRY && binding && binding->targets[JTS_TARGET_EXIT_HOOK].function;
-    if (plan.expects_exits && runtime->machine->cpu.shadow_stack)
+    const bool has_exits = binding && binding->targets[JTS_TARGET_EXIT_HOOK].function;
+    if (role == JTS_STUB_ENTRY && has_exits && runtime->machine->cpu.shadow_stack)
         return jts_hooks_refuse_rewriting();
+    /* A patchable site is usually emitted before any hook is set. */
+    plan.expects_exits = role == JTS_STUB_ENTRY && (has_exits || plan.patchable);
     const jts_stub *stub;
     JTS_TRY(jts_stub_get(runtime->hooks, &plan, address, &stub));
     if (out.capacity < stub->site_bytes)

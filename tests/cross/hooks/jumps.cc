@@ -1,6 +1,9 @@
-/* longjmp, C++ exceptions and backtrace() across hooked frames. */
+/* longjmp, C++ exceptions, signal handlers and backtrace() across hooked frames. */
 #include <algorithm>
+#include <csignal>
 #include <execinfo.h>
+#include <pthread.h>
+#include <sys/mman.h>
 
 #include "jit.h"
 
@@ -157,6 +160,57 @@ void backtrace_finds_every_true_caller(void **)
     assert_int_equal(call(outer, 1), 5 + 5);
 }
 
+enum { STACK_BYTES = 1 << 20 };
+char *stacks;
+uintptr_t callers_seen_by_handler;
+
+#if defined(__i386__) || defined(__x86_64__)
+__attribute__((force_align_arg_pointer))
+#endif
+void trace_in_handler(int)
+{
+    callers_seen_by_handler = call(inner, 2) - 3;
+}
+
+uintptr_t raise_signal(uintptr_t)
+{
+    const stack_t above = {stacks + 4 * STACK_BYTES, 0, STACK_BYTES};
+    stack_t before;
+    sigaltstack(&above, &before);
+    raise(SIGUSR1);
+    sigaltstack(&before, nullptr);
+    return 0;
+}
+
+void *call_outer(void *)
+{
+    return reinterpret_cast<void *>(call(outer, 1));
+}
+
+void a_handler_on_a_higher_stack_leaves_the_calls_it_interrupted(void **)
+{
+    compile({}, raise_signal, count_callers);
+    stacks = static_cast<char *>(
+        mmap(nullptr, 5 * STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    struct sigaction action = {};
+    action.sa_handler = trace_in_handler;
+    action.sa_flags = SA_ONSTACK;
+    sigaction(SIGUSR1, &action, nullptr);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stacks, 4 * STACK_BYTES);
+    pthread_t thread;
+    void *result;
+    require(pthread_create(&thread, &attributes, call_outer, nullptr) == 0);
+    pthread_join(thread, &result);
+    assert_int_equal(reinterpret_cast<uintptr_t>(result), 2);
+    assert_string_equal(seen.events, "((((()))))");
+    /* Not every libc can unwind its own signal frame. */
+    assert_in_range(callers_seen_by_handler, 3, 5);
+    pthread_attr_destroy(&attributes);
+    munmap(stacks, 5 * STACK_BYTES);
+}
+
 } // namespace
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -167,6 +221,7 @@ int main()
                                 TEST(the_jits_own_exceptions_close_frames_at_once),
                                 TEST(a_throw_and_rethrow_reach_the_handler),
                                 TEST(the_return_after_a_deep_throw_is_right),
-                                TEST(backtrace_finds_every_true_caller)};
+                                TEST(backtrace_finds_every_true_caller),
+                                TEST(a_handler_on_a_higher_stack_leaves_the_calls_it_interrupted)};
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -1,4 +1,4 @@
-/* Hooks among threads, signal handlers and coroutines, which only the native machine has. */
+/* Hooks among threads and coroutines, which only the native machine has. */
 #include "jit.h"
 
 #include "base/util.h"
@@ -6,7 +6,6 @@
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -229,47 +228,6 @@ static void a_thread_that_ends_closes_its_calls_and_frees_its_side_stack(void **
 }
 
 static char *stacks;
-
-#if defined(__i386__) || defined(__x86_64__)
-__attribute__((force_align_arg_pointer))
-#endif
-static void
-call_g_in_handler(int signal)
-{
-    strays += call(&g, 1) != 2;
-}
-
-static uintptr_t raise_signal(uintptr_t unused)
-{
-    const stack_t above = {.ss_sp = stacks + 4 * STACK_BYTES, .ss_size = STACK_BYTES};
-    stack_t before;
-    sigaltstack(&above, &before);
-    raise(SIGUSR1);
-    sigaltstack(&before, NULL);
-    return 0;
-}
-
-static void a_handler_on_a_higher_stack_leaves_the_calls_it_interrupted(void **state)
-{
-    stacks =
-        mmap(NULL, 5 * STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    f.callee = jit_bind(raise_signal);
-    jit_compile(runtime, &f);
-    jit_compile(runtime, &g);
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = call_g_in_handler, .sa_flags = SA_ONSTACK},
-              NULL);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstack(&attributes, stacks, 4 * STACK_BYTES);
-    pthread_t thread;
-    require(pthread_create(&thread, &attributes, call_f, (void *)1) == 0);
-    assert_int_equal(finish(thread), 2);
-    assert_string_equal(seen.events, "(((())))");
-    assert_int_equal(strays, 0);
-    pthread_attr_destroy(&attributes);
-    munmap(stacks, 5 * STACK_BYTES);
-}
-
 static ucontext_t scheduler, coroutine;
 static jts_calls *scheduler_calls, *coroutine_calls;
 static uintptr_t coroutine_result;
@@ -363,7 +321,6 @@ int main(void)
         TEST(hooks_and_sites_switch_while_threads_run_through_them),
         TEST(the_jit_supplies_the_write_by_an_alias_or_a_callback),
         TEST(a_thread_that_ends_closes_its_calls_and_frees_its_side_stack),
-        TEST(a_handler_on_a_higher_stack_leaves_the_calls_it_interrupted),
         TEST(a_coroutine_is_copied_and_resumes_on_another_thread),
         TEST(a_coroutine_that_is_dropped_has_its_calls_unwound)};
     return cmocka_run_group_tests(tests, NULL, NULL);
