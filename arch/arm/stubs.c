@@ -21,6 +21,7 @@ typedef struct arm_frame {
     jts_saves saves;
     bool in_thunk;
     uint32_t pushed; /* lr stands for the flags */
+    bool has_thread; /* ip holds the thread pointer */
 } arm_frame;
 
 static void arm_put_site(jts_stub_code *code, jts_addr stub, bool on)
@@ -63,24 +64,26 @@ static void arm_transfer_vectors(const arm_frame *frame, bool pop)
 
 /* Points ip at or near a thread-local variable, and returns the offset that remains. It may
  * overwrite r2. */
-static int32_t arm_reach_thread(const jts_arm *a, int32_t offset)
+static int32_t arm_reach_thread(arm_frame *frame, int32_t offset)
 {
-    jts_arm_mrc_tpidruro(a, JTS_ARM_IP);
-    if (offset >= 0 && offset < 4096)
+    if (!frame->has_thread)
+        jts_arm_mrc_tpidruro(&frame->a, JTS_ARM_IP);
+    frame->has_thread = offset >= 0 && offset < 4096;
+    if (frame->has_thread)
         return offset;
-    jts_arm_mov_imm(a, 2, (uint32_t)offset);
-    jts_arm_add(a, JTS_ARM_IP, JTS_ARM_IP, 2);
+    jts_arm_mov_imm(&frame->a, 2, (uint32_t)offset);
+    jts_arm_add(&frame->a, JTS_ARM_IP, JTS_ARM_IP, 2);
     return 0;
 }
 
 static arm_frame arm_open_frame(jts_stub_code *code, bool in_thunk)
 {
     const jts_saves saves = in_thunk ? code->plan->at_thunk : code->plan->at_site;
-    const arm_frame frame = {code,
-                             {&code->out, false},
-                             saves,
-                             in_thunk,
-                             saves.live.general | (saves.live.flags ? ARM_LR : 0)};
+    const arm_frame frame = {.code = code,
+                             .a = {&code->out, false},
+                             .saves = saves,
+                             .in_thunk = in_thunk,
+                             .pushed = saves.live.general | (saves.live.flags ? ARM_LR : 0)};
     const jts_arm *a = &frame.a;
     jts_arm_push(a, ARM_FP | ARM_LR);
     jts_stub_cfa_from_sp(code, ARM_CFA_FROM_FP);
@@ -110,19 +113,19 @@ static void arm_restore_flags(const arm_frame *frame)
         jts_arm_msr_apsr(&frame->a, JTS_ARM_LR);
 }
 
-static void arm_save_state(const arm_frame *frame)
+static void arm_save_state(arm_frame *frame)
 {
     const jts_arm *a = &frame->a;
     arm_transfer_vectors(frame, false);
     if (frame->saves.everything) {
         jts_arm_vmrs_fpscr(a, 0);
-        jts_arm_ldr(a, 1, JTS_ARM_IP, arm_reach_thread(a, frame->code->machine->errno_offset));
+        jts_arm_ldr(a, 1, JTS_ARM_IP, arm_reach_thread(frame, frame->code->machine->errno_offset));
         jts_arm_push(a, 0x3);
     }
     jts_arm_bic_imm(a, JTS_ARM_SP, JTS_ARM_SP, 7);
 }
 
-static void arm_restore_state(const arm_frame *frame)
+static void arm_restore_state(arm_frame *frame)
 {
     const jts_arm *a = &frame->a;
     const int32_t doubles = __builtin_popcount(frame->saves.live.vector) + frame->saves.everything;
@@ -131,12 +134,12 @@ static void arm_restore_state(const arm_frame *frame)
     if (frame->saves.everything) {
         jts_arm_pop(a, 0x3);
         jts_arm_vmsr_fpscr(a, 0);
-        jts_arm_str(a, 1, JTS_ARM_IP, arm_reach_thread(a, frame->code->machine->errno_offset));
+        jts_arm_str(a, 1, JTS_ARM_IP, arm_reach_thread(frame, frame->code->machine->errno_offset));
     }
     arm_transfer_vectors(frame, true);
 }
 
-static void arm_call_target(const arm_frame *frame, jts_target_index target)
+static void arm_call_target(arm_frame *frame, jts_target_index target)
 {
     const jts_arm *a = &frame->a;
     if (target == JTS_TARGET_ENTRY_SITE) {
@@ -149,15 +152,16 @@ static void arm_call_target(const arm_frame *frame, jts_target_index target)
     jts_arm_ldr(a, 2, JTS_ARM_IP, JTS_STUB_TARGET(target, user));
     jts_arm_ldr(a, JTS_ARM_IP, JTS_ARM_IP, JTS_STUB_TARGET(target, function));
     jts_arm_blx(a, JTS_ARM_IP);
+    frame->has_thread = false;
 }
 
 /* Ends with the flags "equal" if the return was diverted. */
-static void arm_put_hook(const arm_frame *frame, jts_target_index target)
+static void arm_put_hook(arm_frame *frame, jts_target_index target)
 {
     const jts_arm *a = &frame->a;
     const jts_stub_code *code = frame->code;
     const bool may_divert = !frame->in_thunk && code->plan->role == JTS_STUB_ENTRY;
-    int32_t in_hook = arm_reach_thread(a, JTS_STUB_THREAD(code, in_hook));
+    int32_t in_hook = arm_reach_thread(frame, JTS_STUB_THREAD(code, in_hook));
     size_t nested = 0;
     if (!frame->in_thunk) {
         jts_arm_ldr(a, 0, JTS_ARM_IP, in_hook);
@@ -172,7 +176,7 @@ static void arm_put_hook(const arm_frame *frame, jts_target_index target)
     arm_save_state(frame);
     arm_call_target(frame, target);
     arm_restore_state(frame);
-    in_hook = arm_reach_thread(a, JTS_STUB_THREAD(code, in_hook));
+    in_hook = arm_reach_thread(frame, JTS_STUB_THREAD(code, in_hook));
     if (may_divert) {
         jts_arm_ldr(a, 0, JTS_ARM_IP, in_hook);
         jts_arm_cmp_imm(a, 0, JTS_IN_HOOK_DIVERTED);
@@ -189,7 +193,7 @@ static void arm_put_thunk(jts_stub_code *code, const jts_arm *a)
     jts_stub_begin_thunk(code);
     jts_arm_push(a, ARM_IP | ARM_LR);
     jts_stub_cfa_from_sp(code, 8);
-    const arm_frame frame = arm_open_frame(code, true);
+    arm_frame frame = arm_open_frame(code, true);
     arm_put_hook(&frame, JTS_TARGET_THUNK);
     arm_restore_flags(&frame);
     jts_arm_pop(a, ARM_IP | 1 << JTS_ARM_PC);
@@ -199,7 +203,7 @@ static void arm_put_stub(jts_stub_code *code)
 {
     jts_stub_cfa_from_sp(code, 8);
     jts_stub_step(code, JTS_FRAME_SAVED, JTS_REG_RETURN, -4);
-    const arm_frame frame = arm_open_frame(code, false);
+    arm_frame frame = arm_open_frame(code, false);
     const jts_arm *a = &frame.a;
     arm_put_hook(&frame, jts_stub_site_target(code->plan));
     if (code->plan->convention == JTS_CONVENTION_THUMB)

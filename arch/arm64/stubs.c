@@ -27,6 +27,7 @@ typedef struct arm64_frame {
     bool in_thunk;
     bool sve;
     int32_t vectors_at;
+    bool has_thread; /* x16 holds the thread pointer */
 } arm64_frame;
 
 static void arm64_push_scratch(jts_stub_code *code)
@@ -97,7 +98,7 @@ static void arm64_transfer_set(jts_writer *out, uint32_t set, bool vector, bool 
     }
 }
 
-static void arm64_transfer_vectors(const arm64_frame *frame, bool load)
+static void arm64_transfer_vectors(arm64_frame *frame, bool load)
 {
     jts_writer *out = frame->out;
     if (!frame->sve) {
@@ -105,6 +106,7 @@ static void arm64_transfer_vectors(const arm64_frame *frame, bool load)
         return;
     }
     jts_arm64_add_imm(out, ARM64_X16, JTS_ARM64_SP, frame->vectors_at);
+    frame->has_thread = false;
     for (unsigned reg = 0; reg < 32; reg++)
         if (frame->saves.live.vector >> reg & 1)
             jts_arm64_transfer_sve(out, load, false, reg, ARM64_X16, ARM64_PREDICATE_VECTORS + reg);
@@ -123,14 +125,16 @@ static void arm64_transfer_vectors(const arm64_frame *frame, bool load)
 }
 
 /* Points x16 at or near a thread-local variable, and returns the offset that remains. It may
- * overwrite `scratch`. */
-static int32_t arm64_reach_thread(jts_writer *out, int32_t offset, unsigned scratch)
+ * overwrite x1. */
+static int32_t arm64_reach_thread(arm64_frame *frame, int32_t offset)
 {
-    jts_arm64_mrs(out, ARM64_X16, JTS_ARM64_TPIDR);
-    if (offset >= 0 && offset < 4 * 4096)
+    if (!frame->has_thread)
+        jts_arm64_mrs(frame->out, ARM64_X16, JTS_ARM64_TPIDR);
+    frame->has_thread = offset >= 0 && offset < 4 * 4096;
+    if (frame->has_thread)
         return offset;
-    jts_arm64_mov_imm(out, scratch, (uint64_t)offset);
-    jts_arm64_add(out, ARM64_X16, ARM64_X16, scratch);
+    jts_arm64_mov_imm(frame->out, 1, (uint64_t)offset);
+    jts_arm64_add(frame->out, ARM64_X16, ARM64_X16, 1);
     return 0;
 }
 
@@ -140,8 +144,12 @@ static arm64_frame arm64_open_frame(jts_stub_code *code, bool in_thunk)
     const jts_saves saves = in_thunk ? code->plan->at_thunk : code->plan->at_site;
     const int32_t pairs = (__builtin_popcount(saves.live.general) + 1) / 2;
     const bool wide = saves.live.vector_bytes > 16 || saves.everything;
-    const arm64_frame frame = {
-        code, out, saves, in_thunk, code->machine->cpu.sve && wide, ARM64_GENERAL_AT + 16 * pairs};
+    const arm64_frame frame = {.code = code,
+                               .out = out,
+                               .saves = saves,
+                               .in_thunk = in_thunk,
+                               .sve = code->machine->cpu.sve && wide,
+                               .vectors_at = ARM64_GENERAL_AT + 16 * pairs};
     jts_arm64_stp(out, JTS_ARM64_FP, ARM64_X30, JTS_ARM64_SP, -16, JTS_ARM64_PRE_INDEX);
     jts_stub_cfa_from_sp(code, ARM64_CFA_FROM_FP);
     jts_stub_step(code, JTS_FRAME_SAVED, JTS_ARM64_FP, -ARM64_CFA_FROM_FP);
@@ -182,7 +190,7 @@ static void arm64_restore_flags(const arm64_frame *frame)
         jts_arm64_msr(frame->out, JTS_ARM64_NZCV, ARM64_X30);
 }
 
-static void arm64_save_state(const arm64_frame *frame)
+static void arm64_save_state(arm64_frame *frame)
 {
     jts_writer *out = frame->out;
     arm64_transfer_vectors(frame, false);
@@ -192,11 +200,11 @@ static void arm64_save_state(const arm64_frame *frame)
     jts_arm64_mrs(out, 1, JTS_ARM64_FPSR);
     jts_arm64_stp(out, 0, 1, JTS_ARM64_SP, ARM64_FP_CONTROL_AT, JTS_ARM64_OFFSET);
     jts_arm64_ldr32(out, 0, ARM64_X16,
-                    arm64_reach_thread(out, frame->code->machine->errno_offset, 1));
+                    arm64_reach_thread(frame, frame->code->machine->errno_offset));
     jts_arm64_str32(out, 0, JTS_ARM64_SP, ARM64_ERRNO_AT);
 }
 
-static void arm64_restore_state(const arm64_frame *frame)
+static void arm64_restore_state(arm64_frame *frame)
 {
     jts_writer *out = frame->out;
     arm64_transfer_vectors(frame, true);
@@ -207,10 +215,10 @@ static void arm64_restore_state(const arm64_frame *frame)
     jts_arm64_msr(out, JTS_ARM64_FPSR, 1);
     jts_arm64_ldr32(out, 0, JTS_ARM64_SP, ARM64_ERRNO_AT);
     jts_arm64_str32(out, 0, ARM64_X16,
-                    arm64_reach_thread(out, frame->code->machine->errno_offset, 1));
+                    arm64_reach_thread(frame, frame->code->machine->errno_offset));
 }
 
-static void arm64_call_target(const arm64_frame *frame, jts_target_index target)
+static void arm64_call_target(arm64_frame *frame, jts_target_index target)
 {
     jts_writer *out = frame->out;
     const jts_stub_code *code = frame->code;
@@ -224,15 +232,16 @@ static void arm64_call_target(const arm64_frame *frame, jts_target_index target)
     jts_arm64_ldp(out, ARM64_X16, 2, ARM64_X16, JTS_STUB_TARGET(target, function),
                   JTS_ARM64_OFFSET);
     jts_arm64_blr(out, ARM64_X16);
+    frame->has_thread = false;
 }
 
 /* Ends with the flags "equal" if the return was diverted. */
-static void arm64_put_hook(const arm64_frame *frame, jts_target_index target)
+static void arm64_put_hook(arm64_frame *frame, jts_target_index target)
 {
     jts_writer *out = frame->out;
     const jts_stub_code *code = frame->code;
     const bool may_divert = !frame->in_thunk && code->plan->role == JTS_STUB_ENTRY;
-    int32_t in_hook = arm64_reach_thread(out, JTS_STUB_THREAD(code, in_hook), 0);
+    int32_t in_hook = arm64_reach_thread(frame, JTS_STUB_THREAD(code, in_hook));
     size_t nested = 0;
     if (!frame->in_thunk) {
         jts_arm64_ldr(out, 0, ARM64_X16, in_hook, JTS_ARM64_OFFSET);
@@ -247,7 +256,7 @@ static void arm64_put_hook(const arm64_frame *frame, jts_target_index target)
     arm64_save_state(frame);
     arm64_call_target(frame, target);
     arm64_restore_state(frame);
-    in_hook = arm64_reach_thread(out, JTS_STUB_THREAD(code, in_hook), 0);
+    in_hook = arm64_reach_thread(frame, JTS_STUB_THREAD(code, in_hook));
     if (may_divert) {
         jts_arm64_ldr(out, 0, ARM64_X16, in_hook, JTS_ARM64_OFFSET);
         jts_arm64_cmp_imm(out, 0, JTS_IN_HOOK_DIVERTED);
@@ -262,7 +271,7 @@ static void arm64_put_thunk(jts_stub_code *code)
 {
     jts_stub_begin_thunk(code);
     arm64_push_scratch(code);
-    const arm64_frame frame = arm64_open_frame(code, true);
+    arm64_frame frame = arm64_open_frame(code, true);
     arm64_put_hook(&frame, JTS_TARGET_THUNK);
     arm64_restore_flags(&frame);
     arm64_pop_scratch(code);
@@ -274,7 +283,7 @@ static void arm64_put_stub(jts_stub_code *code)
     jts_writer *out = &code->out;
     jts_stub_cfa_from_sp(code, 16);
     jts_stub_step(code, JTS_FRAME_SAVED, JTS_REG_RETURN, -8);
-    const arm64_frame frame = arm64_open_frame(code, false);
+    arm64_frame frame = arm64_open_frame(code, false);
     arm64_put_hook(&frame, jts_stub_site_target(code->plan));
     const bool has_thunk = code->plan->role == JTS_STUB_ENTRY;
     const size_t diverted = has_thunk ? jts_arm64_b_cond(out, JTS_ARM64_EQ) : 0;

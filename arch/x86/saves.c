@@ -59,7 +59,10 @@ jts_x86_frame jts_x86_open_frame(jts_stub_code *code, bool in_thunk)
                            .saves = in_thunk ? code->plan->at_thunk : code->plan->at_site,
                            .in_thunk = in_thunk,
                            .word = (int32_t)arch->info.word_bytes};
-    frame.saves.live.general |= in_thunk ? 0 : 1u << JTS_AX;
+    if (!in_thunk) {
+        frame.saves.live.general &= ~(1u << JTS_AX);
+        frame.saves.live.general |= (uint32_t)!jts_x86_keeps_side_stack(code) << JTS_AX;
+    }
     frame.saves.live.x87 &= !frame.saves.everything;
     x86_lay_out_frame(&frame);
     const jts_x86 *a = &frame.a;

@@ -27,7 +27,14 @@ typedef struct jts_x86_frame {
     size_t detour_count;
 } jts_x86_frame;
 
-/* Pushes the flags, bp and the general registers. After a site, ax is always among them. */
+/* Such a stub keeps the side stack itself in the usual case. */
+static inline bool jts_x86_keeps_side_stack(const jts_stub_code *code)
+{
+    return code->machine->arch->info.isa == JTS_ISA_X64 && code->plan->expects_exits;
+}
+
+/* Pushes the flags, bp and the general registers. After a site ax holds the tail's address, and is
+ * among them unless the stub keeps the side stack: that one works the tail out again. */
 jts_x86_frame jts_x86_open_frame(jts_stub_code *code, bool in_thunk);
 
 /* Leaves the processor's flags as they are, and the saved ones on the stack. */
@@ -37,7 +44,7 @@ void jts_x86_pop_flags(jts_x86_frame *frame);
 /* Describes the open frame again, for code that follows a jump or a return. */
 void jts_x86_resume_frame(jts_x86_frame *frame);
 
-/* The first aligns sp. The others overwrite ax, cx and dx. */
+/* The first aligns sp. The second overwrites ax, cx and dx, and the third ax and dx. */
 void jts_x86_reserve_area(jts_x86_frame *frame);
 void jts_x86_save_state(jts_x86_frame *frame);
 void jts_x86_restore_state(jts_x86_frame *frame);

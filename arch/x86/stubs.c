@@ -75,8 +75,15 @@ static size_t x86_put_general_entry(jts_x86_frame *frame, size_t nested)
 {
     const jts_x86 *a = &frame->a;
     const bool has_thunk = frame->code->plan->role == JTS_STUB_ENTRY;
+    const bool lacks_tail = jts_x86_keeps_side_stack(frame->code);
+    for (int aligned = 0; lacks_tail && aligned < 2; aligned++)
+        jts_x86_push(a, JTS_DI);
     x86_call_target(a, jts_stub_site_target(frame->code->plan));
+    for (int aligned = 0; lacks_tail && aligned < 2; aligned++)
+        jts_x86_pop(a, JTS_CX);
     jts_x86_restore_state(frame);
+    if (lacks_tail)
+        jts_x86_lea(a, JTS_AX, JTS_CX, (int32_t)frame->code->site_bytes - 1);
     if (has_thunk)
         jts_x86_alu_memory_imm(a, JTS_X86_CMP, X86_THREAD(frame, in_hook), JTS_IN_HOOK_DIVERTED);
     jts_x86_store_imm(a, X86_THREAD(frame, in_hook), 0);
@@ -98,7 +105,7 @@ static jts_x86_frame x86_put_paired_call(jts_x86_frame *entry)
     jts_x86_notrack(a);
     jts_x86_call_register(a, JTS_AX);
     jts_stub_begin_thunk(entry->code);
-    jts_x86_push(a, JTS_AX); /* room for the true return address */
+    jts_x86_lea(a, JTS_SP, JTS_SP, -entry->word); /* room for the true return address */
     jts_stub_cfa_from_sp(entry->code, entry->word);
     jts_x86_frame frame = jts_x86_open_frame(entry->code, true);
     x86_begin_hook(&frame);
@@ -113,7 +120,8 @@ static void x86_put_return(jts_x86_frame *frame)
     jts_x86_plain(&frame->a, JTS_X86_RET);
 }
 
-/* The usual entry is deeper than the top call, with room for it and an exit hook set. */
+/* The usual entry is deeper than the top call, and the last to use its record had the same hooks,
+ * which so include an exit hook. Stores are what limits this path, so it makes few. */
 static void x64_put_usual_entry(jts_x86_frame *frame, x86_escapes *escapes)
 {
     const jts_x86 *a = &frame->a;
@@ -122,11 +130,9 @@ static void x64_put_usual_entry(jts_x86_frame *frame, x86_escapes *escapes)
     x86_escape_if(a, escapes, JTS_X86_ABOVE_EQUAL);
     jts_x86_alu_load(a, JTS_X86_CMP, JTS_SI, JTS_CX, X86_CALL(position));
     x86_escape_if(a, escapes, JTS_X86_ABOVE_EQUAL);
-    jts_x86_alu_memory_imm(a, JTS_X86_CMP, JTS_AX, JTS_STUB_TARGET(JTS_TARGET_EXIT_HOOK, function),
-                           0);
-    x86_escape_if(a, escapes, JTS_X86_EQUAL);
+    jts_x86_alu_load(a, JTS_X86_CMP, JTS_AX, JTS_CX, X86_CALL_BYTES + X86_CALL(binding));
+    x86_escape_if(a, escapes, JTS_X86_NOT_EQUAL);
     jts_x86_store(a, JTS_CX, X86_CALL_BYTES + X86_CALL(function), JTS_DI);
-    jts_x86_store(a, JTS_CX, X86_CALL_BYTES + X86_CALL(binding), JTS_AX);
     x86_call_target(a, JTS_TARGET_ENTRY_HOOK);
 
     jts_x86_load(a, JTS_CX, X86_THREAD(frame, top));
@@ -139,6 +145,8 @@ static void x64_put_usual_entry(jts_x86_frame *frame, x86_escapes *escapes)
     jts_x86_link(a, jts_x86_lea_rip(a, JTS_AX), frame->code->thunk);
     jts_x86_store(a, JTS_SI, 0, JTS_AX);
     x86_end_hook(frame);
+    jts_x86_load(a, JTS_AX, JTS_CX, X86_CALL(function));
+    jts_x86_lea(a, JTS_AX, JTS_AX, (int32_t)frame->code->site_bytes - 1);
     jts_x86_close_frame(frame);
 }
 
@@ -207,7 +215,7 @@ static void x86_put_stub(jts_stub_code *code)
     jts_x86_alu_memory_imm(&a, JTS_X86_CMP, X86_THREAD(&entry, in_hook), 0);
     const size_t nested = jts_x86_jcc(&a, JTS_X86_NOT_EQUAL);
     x86_begin_hook(&entry);
-    if (a.wide && code->plan->expects_exits)
+    if (jts_x86_keeps_side_stack(code))
         x64_put_for_exits(&entry, nested);
     else
         x86_put_for_entries(&entry, nested);

@@ -20,6 +20,12 @@ static jts_addr call_position(const jts_call *call)
     return jts_call_get(&call->position);
 }
 
+static jts_binding *call_binding(const jts_call *call)
+{
+    const jts_addr binding = jts_call_get(&call->binding);
+    return binding == JTS_BINDING_GONE ? NULL : jts_pointer(binding);
+}
+
 static jts_call *call_top(const jts_hook_thread *thread)
 {
     return jts_pointer(thread->top);
@@ -46,7 +52,7 @@ void jts_deliver_exit(uintptr_t function, jts_exit_kind kind, void *binding)
 
 void jts_call_report(const jts_call *call, jts_exit_kind kind)
 {
-    void *binding = jts_pointer(jts_call_get(&call->binding));
+    jts_binding *binding = call_binding(call);
     if (binding)
         jts_deliver_exit((uintptr_t)jts_call_get(&call->function), kind, binding);
 }
@@ -92,8 +98,7 @@ static void call_finish(const jts_hooks *hooks, jts_hook_thread *thread, jts_add
         return;
     while (call_top(thread) != call) {
         const jts_call *top = call_top(thread);
-        const bool tail_called =
-            call_is_thunk_of(jts_pointer(jts_call_get(&top->binding)), top->return_address);
+        const bool tail_called = call_is_thunk_of(call_binding(top), top->return_address);
         call_close_top(thread, tail_called ? JTS_EXIT_RETURNED : JTS_EXIT_UNWOUND);
     }
     jts_word_store(location, hooks->runtime->arch->info.word_bytes, call->return_address);
@@ -117,8 +122,7 @@ static void call_make_way(const jts_binding *binding, jts_hook_thread *thread, j
     const jts_hooks *hooks = call_hooks_of(binding);
     jts_runtime *runtime = hooks->runtime;
     jts_addr return_address = jts_word_load(location, runtime->arch->info.word_bytes);
-    while (
-        call_is_thunk_of(jts_pointer(jts_call_get(&call_top(thread)->binding)), return_address)) {
+    while (call_is_thunk_of(call_binding(call_top(thread)), return_address)) {
         call_finish(hooks, thread, location);
         return_address = jts_word_load(location, runtime->arch->info.word_bytes);
     }

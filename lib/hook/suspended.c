@@ -123,15 +123,21 @@ void jts_calls_moved(jts_runtime *runtime, jts_calls *calls, jts_addr from, jts_
 
 typedef struct suspended_edit {
     size_t field; /* of jts_call */
+    size_t guard; /* the field whose zero ends a side stack */
     jts_addr from;
     size_t size;
     jts_addr to;
 } suspended_edit;
 
+static _Atomic jts_addr *suspended_field(jts_call *call, size_t offset)
+{
+    return jts_pointer(jts_address(call) + offset);
+}
+
 /* The call's own thread may be replacing it, and then the exchange fails. */
 static void suspended_apply(const suspended_edit *edit, jts_call *call)
 {
-    _Atomic jts_addr *field = jts_pointer(jts_address(call) + edit->field);
+    _Atomic jts_addr *field = suspended_field(call, edit->field);
     jts_addr found = jts_call_get(field);
     if (found - edit->from < edit->size)
         atomic_compare_exchange_strong(field, &found, edit->to);
@@ -141,7 +147,8 @@ static void suspended_edit_all(const jts_machine *machine, suspended_edit edit)
 {
     pthread_mutex_lock(&suspended_lock);
     for (jts_side_stack *stack = jts_side_stacks(machine); stack; stack = stack->next)
-        for (jts_call *call = stack->calls + 1; jts_call_get(&call->position); call++)
+        for (jts_call *call = stack->calls + 1; jts_call_get(suspended_field(call, edit.guard));
+             call++)
             suspended_apply(&edit, call);
     for (const jts_calls *set = suspended_sets; set; set = set->next)
         for (size_t i = 0; i < set->pending.count; i++)
@@ -151,10 +158,14 @@ static void suspended_edit_all(const jts_machine *machine, suspended_edit edit)
 
 void jts_calls_rename(const jts_machine *machine, jts_addr from, jts_addr to)
 {
-    suspended_edit_all(machine, (suspended_edit){offsetof(jts_call, function), from, 1, to});
+    suspended_edit_all(machine, (suspended_edit){offsetof(jts_call, function),
+                                                 offsetof(jts_call, position), from, 1, to});
 }
 
+/* Past the top too, where a stub would take a later binding at the same address for this one. */
 void jts_calls_orphan(const jts_machine *machine, jts_addr bindings, size_t size)
 {
-    suspended_edit_all(machine, (suspended_edit){offsetof(jts_call, binding), bindings, size, 0});
+    suspended_edit_all(machine,
+                       (suspended_edit){offsetof(jts_call, binding), offsetof(jts_call, binding),
+                                        bindings, size, JTS_BINDING_GONE});
 }

@@ -10,8 +10,11 @@ typedef struct jts_call {
     _Atomic jts_addr position;
     jts_addr return_address; /* 0 if the function has exit sites, and so keeps its own */
     _Atomic jts_addr function;
-    _Atomic jts_addr binding; /* at entry; 0 once its runtime is gone */
+    _Atomic jts_addr binding; /* at entry, or JTS_BINDING_GONE; it stays when the call ends */
 } jts_call;
+
+/* The call's runtime has been destroyed. Only a record that was never used has 0. */
+enum { JTS_BINDING_GONE = 1 };
 
 /* Values of in_hook. An entry stub that has a thunk stores the thunk's address instead. */
 enum {
