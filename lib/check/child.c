@@ -171,7 +171,7 @@ static void child_run_check(jts_rig *rig, const jts_check *check)
     rig->watch = check->watch;
     rig->uses_shadow_space = rig->fills_zeros = false;
     rig->situation[0] = '\0';
-    rig->returns = rig->unwinds = 0;
+    rig->returns = rig->unwinds = rig->float_fills = 0;
     jts_rig_set_hooks(rig, 0);
     jts_rig_step_with(rig, NULL);
 

@@ -139,6 +139,7 @@ struct jts_rig {
     struct jts_trial *call; /* the one that is running */
     jts_check_result *result;
     unsigned short random[3];
+    unsigned float_fills;
     unsigned watch;
     bool uses_shadow_space;
     bool fills_zeros; /* into the general registers, in place of values of their own */

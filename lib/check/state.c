@@ -117,9 +117,10 @@ void jts_state_fill(jts_rig *rig, const jts_kept *live, jts_addr sp)
         const bool varies = control_is_kept(live, control) || control->kind == JTS_CONTROL_FLAGS;
         control_set(&rig->state, control, varies ? (uint32_t)jts_rig_random(rig) : 0);
     }
-    /* The fullest stack is the hardest case, so it gets half of the draws. */
-    const unsigned draw = (unsigned)(jts_rig_random(rig) % (2 * live->floats + 1));
-    state_scramble_floats(rig, JTS_MIN(draw, live->floats));
+    /* Full, empty and anything, in turn. */
+    const unsigned depths[] = {live->floats, 0,
+                               (unsigned)(jts_rig_random(rig) % (live->floats + 1))};
+    state_scramble_floats(rig, live->floats ? depths[rig->float_fills++ % JTS_COUNT(depths)] : 0);
     for (unsigned reg = 0; rig->fills_zeros && reg < rig->arch->general_count; reg++)
         if (state_is_data_register(rig, reg))
             rig->state.cpu.general[reg] = 0;
