@@ -117,9 +117,9 @@ void jts_stream_deliver(jts_sampler *sampler)
     }
 }
 
-void jts_stream_flush(void *sampler)
+void jts_stream_flush(jts_sampler *sampler)
 {
-    jts_stream_drain(((jts_sampler *)sampler)->runtime, NULL, NULL);
+    jts_stream_drain(sampler->runtime, NULL, NULL);
 }
 
 void jts_stream_drain(jts_runtime *runtime, void (*action)(void *user), void *user)

@@ -38,6 +38,8 @@ static bool library_is_listed(const jts_library_list *list, const jts_library *l
 
 jts_status jts_stream_refresh_libraries(jts_sampler *sampler)
 {
+    if (sampler->libraries.count && sampler->libraries_inherited)
+        return JTS_OK;
     const uint64_t version = jts_os_modules_version();
     if (sampler->libraries.count && version == sampler->libraries_version)
         return JTS_OK;

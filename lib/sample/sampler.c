@@ -146,6 +146,13 @@ static void destroy_sampler(jts_runtime *runtime)
     jts_sampler_release(sampler);
 }
 
+static void deliver_in_background(void *argument)
+{
+    jts_sampler *sampler = argument;
+    sampler->libraries_inherited = false;
+    jts_stream_flush(sampler);
+}
+
 static jts_status create_sampler(jts_runtime *runtime)
 {
     jts_sampler *sampler = malloc(sizeof *sampler);
@@ -158,7 +165,7 @@ static jts_status create_sampler(jts_runtime *runtime)
                              .delivery = PTHREAD_MUTEX_INITIALIZER,
                              .events.lock = PTHREAD_MUTEX_INITIALIZER};
     runtime->sampler = sampler;
-    jts_worker_init(&sampler->worker, jts_stream_flush, sampler);
+    jts_worker_init(&sampler->worker, deliver_in_background, sampler);
     const jts_status status = jts_thread_attach(runtime, NULL);
     if (status != JTS_OK)
         destroy_sampler(runtime);
@@ -180,6 +187,7 @@ static void unlock_sampler(jts_runtime *runtime, bool in_child)
     if (in_child) {
         jts_signal_forked();
         jts_threads_forked(sampler);
+        sampler->libraries_inherited = sampler->subscriptions != NULL;
     }
     pthread_mutex_unlock(&sampler->delivery);
     if (!in_child && sampler->subscriptions)

@@ -88,6 +88,9 @@ struct jts_sampler {
     JTS_ARRAY(struct jts_pending_tick) pending;
     jts_library_list libraries;
     uint64_t libraries_version;
+    /* In a new child, a thread that is gone may hold the loader's lock; that must not hang the
+     * fork, so the list stands until the background thread runs. */
+    atomic_bool libraries_inherited;
     jts_event_queue events;
 };
 
@@ -136,7 +139,7 @@ void jts_event_queue_deliver(jts_event_queue *queue, uint64_t count);
 
 /* delivery.c */
 void jts_stream_deliver(jts_sampler *sampler); /* under delivery */
-void jts_stream_flush(void *sampler);          /* takes it */
+void jts_stream_flush(jts_sampler *sampler);   /* takes it */
 void jts_stream_free_buffers(jts_sampler *sampler);
 
 /* libraries.c, under delivery. Tells the subscribers of each library that is new. */

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -189,6 +190,51 @@ static void a_large_process_forks_and_the_child_gets_its_own_log(void **state)
     assert_int_equal(count_parts(childs, "jitscope-thread,"), 1);
 }
 
+static pthread_barrier_t steps;
+
+static int wait_inside_the_loader(struct dl_phdr_info *info, size_t size, void *user)
+{
+    (void)info, (void)size, (void)user;
+    pthread_barrier_wait(&steps);
+    pthread_barrier_wait(&steps);
+    return 1;
+}
+
+static void *hold_the_loaders_lock(void *unused)
+{
+    dl_iterate_phdr(wait_inside_the_loader, NULL);
+    return unused;
+}
+
+static bool holds_the_loader_at_fork;
+static pthread_t holder;
+
+/* Registered before jitscope's fork handlers, so it runs after them. */
+static void before_fork(void)
+{
+    if (holds_the_loader_at_fork && !pthread_create(&holder, NULL, hold_the_loaders_lock, NULL))
+        pthread_barrier_wait(&steps);
+}
+
+static void a_fork_finishes_while_another_thread_is_in_the_loader(void **state)
+{
+    (void)state;
+    if (test_is_under_qemu() || SIGNALS_ARE_DELAYED)
+        skip_because("the child of a threaded process cannot start a thread here");
+    jts_runtime *runtime = start_logging(JTS_CLOCK_CPU);
+    pthread_barrier_init(&steps, NULL, 2);
+    holds_the_loader_at_fork = true;
+    const pid_t child = fork_quietly();
+    if (!child)
+        _exit(0);
+    holds_the_loader_at_fork = false;
+    pthread_barrier_wait(&steps);
+    pthread_join(holder, NULL);
+    assert_int_equal(wait_for(child), 0);
+    assert_contains(take_log((unsigned)child), "/libc.so.6,");
+    assert_complete(finish_logging(runtime));
+}
+
 static void *burn_for_ever(void *runtime)
 {
     jts_thread_attach(runtime, NULL);
@@ -324,6 +370,7 @@ static void memory_stays_flat_over_a_long_run(void **state)
 int main(void)
 {
     test_folder(); /* before any fork, so that children share it */
+    pthread_atfork(before_fork, NULL, NULL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_field_of_the_code_is_written),
         cmocka_unit_test(any_name_makes_one_record),
@@ -331,6 +378,7 @@ int main(void)
         cmocka_unit_test(a_library_loaded_later_is_listed_once),
         cmocka_unit_test(a_symlink_in_the_logs_place_is_left_alone),
         cmocka_unit_test(a_large_process_forks_and_the_child_gets_its_own_log),
+        cmocka_unit_test(a_fork_finishes_while_another_thread_is_in_the_loader),
         cmocka_unit_test(exit_in_mid_run_finishes_the_log),
         cmocka_unit_test(the_program_after_an_exec_is_left_alone),
         cmocka_unit_test(a_killed_process_leaves_its_ticks_and_no_end),

@@ -23,19 +23,39 @@ static unsigned ticks_of(const char *folded, const char *chain)
     return sum;
 }
 
+/* Returns folded stacks, with bare names. */
+static const char *profile_program(const char *name, int milliseconds)
+{
+    const test_result run = test_run("rm -f *.log; JITSCOPE=prof JITSCOPE_INTERVAL_US=100 " TCC_RUN
+                                     " '" PROGRAMS "%s' %d",
+                                     name, milliseconds);
+    assert_string_equal(run.err, "");
+    assert_int_equal(run.status, 0);
+    report("--format=folded -o folded");
+    return test_run("sed 's/ [^;]*\\.c:[0-9:]*//g' folded").out;
+}
+
+#define DELAYED_SIGNALS "ThreadSanitizer holds a signal back until its stack has changed"
+
+static void callers_are_right_in_prologues_and_epilogues(void **state)
+{
+    (void)state;
+    if (SIGNALS_ARE_DELAYED)
+        skip_because(DELAYED_SIGNALS);
+    const char *folded = profile_program("calls.c", 0);
+    assert_true(ticks_of(folded, "middle ") > 0);
+    assert_int_equal(ticks_of(folded, ";main;middle "), ticks_of(folded, "middle "));
+    assert_true(count_parts(folded, "leaf_") > 0);
+    assert_int_equal(count_parts(folded, ";main;middle;leaf_"), count_parts(folded, "leaf_"));
+}
+
 static void time_goes_60_30_10_to_the_right_functions_and_callers(void **state)
 {
     (void)state;
     if (SIGNALS_ARE_DELAYED)
-        skip_because("ThreadSanitizer holds a signal back until its stack has changed");
+        skip_because(DELAYED_SIGNALS);
     const bool precise = has_precise_timer();
-    const test_result run = test_run("rm -f *.log; JITSCOPE=prof JITSCOPE_INTERVAL_US=100 " TCC_RUN
-                                     " '" PROGRAMS "shares.c' %d",
-                                     precise ? 800 : 1200);
-    assert_string_equal(run.err, "");
-    assert_int_equal(run.status, 0);
-    report("--format=folded -o folded");
-    const char *folded = test_run("sed 's/ [^;]*\\.c:[0-9:]*//g' folded").out;
+    const char *folded = profile_program("shares.c", precise ? 800 : 1200);
     const unsigned sixty = ticks_of(folded, ";main;left;sixty ");
     const unsigned thirty = ticks_of(folded, ";main;right;thirty ");
     const unsigned ten = ticks_of(folded, ";main;right;ten ");
@@ -101,6 +121,7 @@ static void bad_input_gets_a_message_and_a_failing_status(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(callers_are_right_in_prologues_and_epilogues),
         cmocka_unit_test(time_goes_60_30_10_to_the_right_functions_and_callers),
         cmocka_unit_test(an_ordinary_program_runs_and_its_thread_is_sampled),
         cmocka_unit_test(without_the_variable_it_only_runs_the_program),
