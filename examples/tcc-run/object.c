@@ -21,20 +21,25 @@ typedef struct section {
     size_t entry_size;
 } section;
 
-static const ElfW(Shdr) * section_headers(const char *object)
+/* A copy, since libtcc does not align them. */
+static ElfW(Shdr) section_header(const char *object, size_t index)
 {
-    return (const void *)(object + ((const ElfW(Ehdr) *)object)->e_shoff);
+    const ElfW(Ehdr) *file = (const void *)object;
+    ElfW(Shdr) header;
+    memcpy(&header, object + file->e_shoff + index * sizeof header, sizeof header);
+    return header;
 }
 
 static section find_section(const char *object, const char *name)
 {
-    const ElfW(Ehdr) *header = (const void *)object;
-    const ElfW(Shdr) *all = section_headers(object);
-    const char *names = object + all[header->e_shstrndx].sh_offset;
-    for (const ElfW(Shdr) *one = all; one < all + header->e_shnum; one++)
-        if (!strcmp(names + one->sh_name, name))
-            return (section){object + one->sh_offset,
-                             one->sh_entsize ? one->sh_size / one->sh_entsize : 0, one->sh_entsize};
+    const ElfW(Ehdr) *file = (const void *)object;
+    const char *names = object + section_header(object, file->e_shstrndx).sh_offset;
+    for (size_t i = 0; i < file->e_shnum; i++) {
+        const ElfW(Shdr) one = section_header(object, i);
+        if (!strcmp(names + one.sh_name, name))
+            return (section){object + one.sh_offset,
+                             one.sh_entsize ? one.sh_size / one.sh_entsize : 0, one.sh_entsize};
+    }
     return (section){.bytes = ""};
 }
 
@@ -91,5 +96,5 @@ jts_addr object_each_function(const void *object, jts_addr main_address,
                               .line_count = read_lines(stabs + i + 1, stabs + table.count, lines)});
     }
     free(lines);
-    return base + section_headers(object)[anchor->st_shndx].sh_size;
+    return base + section_header(object, anchor->st_shndx).sh_size;
 }

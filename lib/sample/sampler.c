@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "os/modules.h"
 
 #include <stdlib.h>
 
@@ -149,7 +150,10 @@ static void destroy_sampler(jts_runtime *runtime)
 static void deliver_in_background(void *argument)
 {
     jts_sampler *sampler = argument;
-    sampler->libraries_inherited = false;
+    if (sampler->libraries_inherited) {
+        (void)jts_os_modules_version(); /* if this waits for ever, it holds no lock */
+        sampler->libraries_inherited = false;
+    }
     jts_stream_flush(sampler);
 }
 
