@@ -60,6 +60,9 @@ static void mistakes_get_a_message_and_a_failing_status(void **state)
 
 static void a_runtime_call_is_credited_with_the_time_two_functions_below_it(void **state)
 {
+#ifdef __SANITIZE_THREAD__
+    skip_because("ThreadSanitizer holds back the timer's signal in a loop that calls nothing");
+#endif
     const char *file = write_program("fn work() { return burn(60000); }\nfn main() { work(); }");
     assert_prints(run_tinyvm("prof", file), "");
     const char *text = report("jitscope-*.log");
@@ -70,6 +73,46 @@ static void a_runtime_call_is_credited_with_the_time_two_functions_below_it(void
     /* A guest's sample ends at its call to the host. */
     if (!test_is_simulated())
         assert_true(row_count(text, "[Native code]", "burn_round") > credited * 3 / 4);
+}
+
+static jts_thread *ticking_thread;
+static volatile int32_t ticks_added;
+
+__attribute__((noinline)) static void add_tick(void)
+{
+    jts_thread_add_tick(ticking_thread);
+    ticks_added++;
+}
+
+__attribute__((noinline)) static int32_t add_ticks(int32_t count)
+{
+    for (ticks_added = 0; ticks_added < count;)
+        add_tick();
+    return ticks_added;
+}
+
+static int32_t ticking_runtime_call(tinyvm *vm, int32_t count, int32_t unused)
+{
+    return add_ticks(count) + 1;
+}
+
+static void every_tick_below_a_runtime_call_is_credited_to_it(void **state)
+{
+    for (size_t t = 0; t < COUNT(both_tiers); t++) {
+        test_run("rm -f jitscope-*");
+        jts_runtime *runtime = test_runtime(NULL);
+        assert_ok(jts_sampler_configure(runtime, &(jts_sampler_options){.clock = JTS_CLOCK_NONE}));
+        assert_ok(jts_runtime_enable(runtime, "prof"));
+        assert_ok(jts_thread_attach(runtime, &ticking_thread));
+        tinyvm *vm = load_program(runtime, both_tiers[t], ticking_runtime_call,
+                                  "fn work(n) { return probe(n); }\n"
+                                  "fn main() { return work(20) + apply(work, 5); }");
+        assert_int_equal(run_function(vm, "main"), 27);
+        finish(vm, runtime);
+        const char *text = report("jitscope-*.log");
+        assert_contains(text, "(25 ticks, 0 unaccounted");
+        assert_int_equal(row_count(text, "[Native entry points]", "ticking_runtime_call"), 25);
+    }
 }
 
 static void calls_are_counted_and_traced_across_tiers_and_moves(void **state)
@@ -101,6 +144,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mistakes_get_a_message_and_a_failing_status),
         cmocka_unit_test(a_runtime_call_is_credited_with_the_time_two_functions_below_it),
+        cmocka_unit_test(every_tick_below_a_runtime_call_is_credited_to_it),
         cmocka_unit_test(calls_are_counted_and_traced_across_tiers_and_moves),
         cmocka_unit_test(outside_tools_are_told_of_both_tiers),
     };
