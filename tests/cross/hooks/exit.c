@@ -191,6 +191,7 @@ static void the_walk_crosses_every_instruction_of_every_site_and_stub(void **sta
         assert_ok(jts_site_switch(runtime, outer.site, outer.address, false));
         assert_ok(jts_sim_set_step(test_machine(), check_step, &outer));
         jit_call(&outer, 0);
+        jit_call(&outer, 0); /* x64 now takes its short path */
         assert_ok(jts_sim_set_step(test_machine(), NULL, NULL));
         assert_int_equal(wrong_steps, 0);
     }

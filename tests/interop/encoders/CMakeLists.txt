@@ -1,0 +1,1 @@
+jts_add_test(hook-encoders SOURCES encoders.c)
