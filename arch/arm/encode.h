@@ -14,7 +14,6 @@ typedef enum jts_arm_condition {
     JTS_ARM_EQ,
     JTS_ARM_NE,
     JTS_ARM_GE = 10,
-    JTS_ARM_LT,
     JTS_ARM_ALWAYS = 14
 } jts_arm_condition;
 
@@ -112,12 +111,6 @@ static inline void jts_arm_add(const jts_arm *a, unsigned to, unsigned left, uns
 {
     jts_arm_word(a, 0xe0800000 | left << 16 | to << 12 | right,
                  0xeb000000 | left << 16 | to << 8 | right);
-}
-
-static inline void jts_arm_mul(const jts_arm *a, unsigned to, unsigned left, unsigned right)
-{
-    jts_arm_word(a, 0xe0000090 | to << 16 | right << 8 | left,
-                 0xfb00f000 | left << 16 | to << 8 | right);
 }
 
 /* The offset is from -255 to 4095. */
@@ -218,7 +211,7 @@ static inline void jts_arm_link(const jts_arm *a, size_t branch, size_t target)
     else if (word & 0x10000000)
         word |= low | 0x28000000 | (halves >> 11 & 0x7ff);
     else
-        word |= low | (target < branch + 4 ? 0x28000400 : 0) | (halves >> 11 & 0x3f);
+        word |= low | (halves >> 30 ? 0x28000400 : 0) | (halves >> 11 & 0x3f);
     jts_patch_int(a->out, branch, word, 4);
 }
 

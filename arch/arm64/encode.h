@@ -28,8 +28,7 @@ typedef enum jts_arm64_system {
 typedef enum jts_arm64_condition {
     JTS_ARM64_EQ,
     JTS_ARM64_NE,
-    JTS_ARM64_GE = 10,
-    JTS_ARM64_LT
+    JTS_ARM64_GE = 10
 } jts_arm64_condition;
 
 static inline void jts_arm64_word(jts_writer *out, uint32_t word)
@@ -74,11 +73,6 @@ static inline void jts_arm64_mov_imm(jts_writer *out, unsigned to, uint64_t valu
 static inline void jts_arm64_add(jts_writer *out, unsigned to, unsigned left, unsigned right)
 {
     jts_arm64_word(out, 0x8b000000 | right << 16 | left << 5 | to);
-}
-
-static inline void jts_arm64_mul(jts_writer *out, unsigned to, unsigned left, unsigned right)
-{
-    jts_arm64_word(out, 0x9b007c00 | right << 16 | left << 5 | to);
 }
 
 static inline void jts_arm64_cmp_imm(jts_writer *out, unsigned reg, uint32_t value)
@@ -226,11 +220,6 @@ static inline size_t jts_arm64_b(jts_writer *out)
     return jts_arm64_branch(out, 0x14000000);
 }
 
-static inline size_t jts_arm64_bl(jts_writer *out)
-{
-    return jts_arm64_branch(out, 0x94000000);
-}
-
 static inline size_t jts_arm64_b_cond(jts_writer *out, jts_arm64_condition condition)
 {
     return jts_arm64_branch(out, 0x54000000 | condition);
@@ -239,11 +228,6 @@ static inline size_t jts_arm64_b_cond(jts_writer *out, jts_arm64_condition condi
 static inline size_t jts_arm64_adr(jts_writer *out, unsigned to)
 {
     return jts_arm64_branch(out, 0x10000000 | to);
-}
-
-static inline size_t jts_arm64_ldr_literal(jts_writer *out, unsigned to)
-{
-    return jts_arm64_branch(out, 0x58000000 | to);
 }
 
 /* `target` is an offset from the writer's first byte. */

@@ -24,12 +24,10 @@ typedef enum jts_x86_alu_op {
 } jts_x86_alu_op;
 
 typedef enum jts_x86_condition {
-    JTS_X86_BELOW = 2,
-    JTS_X86_ABOVE_EQUAL,
+    JTS_X86_ABOVE_EQUAL = 3,
     JTS_X86_EQUAL,
     JTS_X86_NOT_EQUAL,
-    JTS_X86_LESS = 12,
-    JTS_X86_GREATER_EQUAL
+    JTS_X86_GREATER_EQUAL = 13
 } jts_x86_condition;
 
 /* Instructions of one byte. */
@@ -39,7 +37,6 @@ typedef enum jts_x86_plain_op {
     JTS_X86_POPF = 0x9d,
     JTS_X86_RET = 0xc3,
     JTS_X86_LEAVE = 0xc9,
-    JTS_X86_INT3 = 0xcc,
     JTS_X86_CLD = 0xfc,
     JTS_X86_STD = 0xfd
 } jts_x86_plain_op;
@@ -47,9 +44,7 @@ typedef enum jts_x86_plain_op {
 /* Instructions with one memory operand: the opcode, then the digit that extends it. */
 typedef enum jts_x86_memory_op {
     JTS_X86_CALL_MEMORY = 0xff2,
-    JTS_X86_JMP_MEMORY = 0xff4,
     JTS_X86_PUSH_MEMORY = 0xff6,
-    JTS_X86_POP_MEMORY = 0x8f0,
     JTS_X86_FNSTCW = 0xd97,
     JTS_X86_FRSTOR = 0xdd4,
     JTS_X86_FNSAVE = 0xdd6,
@@ -223,11 +218,6 @@ static inline void jts_x86_test_byte(const jts_x86 *a, unsigned base, int32_t of
     jts_x86_byte(a, mask);
 }
 
-static inline void jts_x86_imul(const jts_x86 *a, unsigned to, unsigned from)
-{
-    jts_x86_with_register(a, true, 0x0faf, to, from);
-}
-
 static inline void jts_x86_call_register(const jts_x86 *a, unsigned reg)
 {
     jts_x86_with_register(a, false, 0xff, 2, reg);
@@ -313,11 +303,6 @@ static inline size_t jts_x86_branch(const jts_x86 *a, unsigned opcode)
     jts_x86_opcode(a, false, opcode, 0, 0);
     jts_put_int(a->out, 0, 4);
     return a->out->size;
-}
-
-static inline size_t jts_x86_call(const jts_x86 *a)
-{
-    return jts_x86_branch(a, 0xe8);
 }
 
 static inline size_t jts_x86_jmp(const jts_x86 *a)

@@ -16,7 +16,8 @@ typedef void (*jts_exit_hook)(uintptr_t function, jts_exit_kind kind, void *user
 
 /* Hooks do not stack: setting one while another is active is JTS_ERR_BUSY. NULL clears the hook
  * and always succeeds, from a hook too. Hooked code that a hook runs calls no hook. An exit hook
- * hears of the calls that began while it was set. */
+ * hears of the calls that began while it was set. Clearing does not wait for a call of the hook
+ * that another thread has begun. */
 JTS_API jts_status jts_set_entry_hook(jts_runtime *runtime, jts_entry_hook hook, void *user);
 JTS_API jts_status jts_set_exit_hook(jts_runtime *runtime, jts_exit_hook hook, void *user);
 
@@ -107,6 +108,10 @@ JTS_API jts_status jts_site_switch_all(jts_runtime *runtime, bool on);
  * the stack pointer at or below `sp`, the handler's. Without it they are reported at the next
  * hooked entry or exit that shows them gone. Signal-safe. */
 JTS_API void jts_calls_unwind(jts_runtime *runtime, jts_addr sp);
+
+/* Turns this thread's hooks back on after a jump out of one, or out of a signal handler that may
+ * have interrupted one. Not from a hook. Signal-safe. */
+JTS_API void jts_hook_abandon(jts_runtime *runtime);
 
 /* The calls that await their exit hooks on a stack that is not running, such as a coroutine's. */
 typedef struct jts_calls jts_calls;

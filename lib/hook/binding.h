@@ -24,18 +24,18 @@ typedef enum jts_target_index {
 
 enum { JTS_EMBEDDER, JTS_OBSERVER, JTS_SUBSCRIBERS };
 
-typedef struct jts_subscriber {
+typedef struct jts_hook_pair {
     jts_entry_hook entry;
     void *entry_user;
     jts_exit_hook exit;
     void *exit_user;
-} jts_subscriber;
+} jts_hook_pair;
 
 /* One combination of hooks. It never changes and lives as long as its runtime, so one load gives a
  * stub each hook with its own `user`. */
 typedef struct jts_binding {
     jts_target targets[JTS_TARGET_COUNT];
-    jts_subscriber subscribers[JTS_SUBSCRIBERS];
+    jts_hook_pair subscribers[JTS_SUBSCRIBERS];
     struct jts_hooks *_Atomic hooks; /* written last */
     struct jts_binding *next;        /* with the same hash */
 } jts_binding;

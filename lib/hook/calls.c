@@ -34,7 +34,7 @@ static jts_call *call_top(const jts_hook_thread *thread)
 void jts_deliver_entry(uintptr_t function, uintptr_t location, void *binding)
 {
     (void)call_hooks_of(binding);
-    const jts_subscriber *subscribers = ((const jts_binding *)binding)->subscribers;
+    const jts_hook_pair *subscribers = ((const jts_binding *)binding)->subscribers;
     /* The observer goes first, to see the caller before the embedder can divert the return. */
     for (size_t i = JTS_SUBSCRIBERS; i--;)
         if (subscribers[i].entry)
@@ -43,8 +43,8 @@ void jts_deliver_entry(uintptr_t function, uintptr_t location, void *binding)
 
 void jts_deliver_exit(uintptr_t function, jts_exit_kind kind, void *binding)
 {
-    const jts_subscriber *then = ((const jts_binding *)binding)->subscribers;
-    const jts_subscriber *now = jts_hooks_binding(call_hooks_of(binding))->subscribers;
+    const jts_hook_pair *then = ((const jts_binding *)binding)->subscribers;
+    const jts_hook_pair *now = jts_hooks_binding(call_hooks_of(binding))->subscribers;
     for (size_t i = 0; i < JTS_SUBSCRIBERS; i++)
         if (then[i].exit && then[i].exit == now[i].exit && then[i].exit_user == now[i].exit_user)
             then[i].exit(function, kind, then[i].exit_user);
@@ -88,8 +88,15 @@ static jts_call *call_ending_at(const jts_hook_thread *thread, jts_addr position
     return call;
 }
 
+static void call_return_from_top(const jts_hooks *hooks, jts_hook_thread *thread, jts_addr location)
+{
+    jts_word_store(location, hooks->word_bytes, call_top(thread)->return_address);
+    call_close_top(thread, JTS_EXIT_RETURNED);
+}
+
 /* Ends the call that returns or jumps away from `location`, and puts its return address there. */
-static void call_finish(const jts_hooks *hooks, jts_hook_thread *thread, jts_addr location)
+__attribute__((noinline)) static void call_finish(const jts_hooks *hooks, jts_hook_thread *thread,
+                                                  jts_addr location)
 {
     const jts_call *call = call_ending_at(thread, location);
     /* With none, a tail call has moved the return address down to make room for arguments. */
@@ -101,8 +108,7 @@ static void call_finish(const jts_hooks *hooks, jts_hook_thread *thread, jts_add
         const bool tail_called = call_is_thunk_of(call_binding(top), top->return_address);
         call_close_top(thread, tail_called ? JTS_EXIT_RETURNED : JTS_EXIT_UNWOUND);
     }
-    jts_word_store(location, hooks->runtime->arch->info.word_bytes, call->return_address);
-    call_close_top(thread, JTS_EXIT_RETURNED);
+    call_return_from_top(hooks, thread, location);
 }
 
 /* With a link register, a function can call without moving sp, and so share its callee's position.
@@ -117,14 +123,15 @@ static bool call_is_caller(jts_runtime *runtime, const jts_call *call, jts_addr 
 }
 
 /* Closes the calls that an entry at `location` shows to be over. */
-static void call_make_way(const jts_binding *binding, jts_hook_thread *thread, jts_addr location)
+__attribute__((noinline)) static void call_make_way(const jts_binding *binding,
+                                                    jts_hook_thread *thread, jts_addr location)
 {
     const jts_hooks *hooks = call_hooks_of(binding);
     jts_runtime *runtime = hooks->runtime;
-    jts_addr return_address = jts_word_load(location, runtime->arch->info.word_bytes);
+    jts_addr return_address = jts_word_load(location, hooks->word_bytes);
     while (call_is_thunk_of(call_binding(call_top(thread)), return_address)) {
         call_finish(hooks, thread, location);
-        return_address = jts_word_load(location, runtime->arch->info.word_bytes);
+        return_address = jts_word_load(location, hooks->word_bytes);
     }
     if (call_position(call_top(thread)) > location)
         return;
@@ -138,18 +145,22 @@ static void call_make_way(const jts_binding *binding, jts_hook_thread *thread, j
     }
 }
 
-void jts_call_enter(uintptr_t function, uintptr_t location, void *binding)
+__attribute__((flatten)) void jts_call_enter(uintptr_t function, uintptr_t location, void *binding)
 {
     jts_hooks *hooks = call_hooks_of(binding);
     jts_hook_thread *thread = jts_hooks_thread(hooks);
-    if (thread->top || jts_side_stack_claim(hooks->runtime->machine))
+    const jts_call *top = call_top(thread);
+    if (JTS_UNLIKELY(!top))
+        jts_side_stack_claim(hooks->runtime->machine);
+    else if (JTS_UNLIKELY(call_position(top) <= location ||
+                          call_is_thunk_of(binding, jts_word_load(location, hooks->word_bytes))))
         call_make_way(binding, thread, location);
     if (JTS_UNLIKELY(thread->top >= thread->limit)) {
         hooks->dropped++;
         return;
     }
     jts_deliver_entry(function, location, binding);
-    const unsigned word_bytes = hooks->runtime->arch->info.word_bytes;
+    const unsigned word_bytes = hooks->word_bytes;
     const jts_addr thunk = thread->in_hook == JTS_IN_HOOK ? 0 : thread->in_hook;
     const jts_call call = {location, thunk ? jts_word_load(location, word_bytes) : 0, function,
                            jts_address(binding)};
@@ -172,11 +183,15 @@ void jts_call_leave(uintptr_t unused, uintptr_t location, void *binding)
     call_close_top(thread, JTS_EXIT_RETURNED);
 }
 
-void jts_call_return(uintptr_t unused, uintptr_t location, void *binding)
+__attribute__((flatten)) void jts_call_return(uintptr_t unused, uintptr_t location, void *binding)
 {
     (void)unused;
     const jts_hooks *hooks = call_hooks_of(binding);
-    call_finish(hooks, jts_hooks_thread(hooks), location);
+    jts_hook_thread *thread = jts_hooks_thread(hooks);
+    if (JTS_LIKELY(call_position(call_top(thread)) == location))
+        call_return_from_top(hooks, thread, location);
+    else
+        call_finish(hooks, thread, location);
 }
 
 static void call_unwind_below(jts_hook_thread *thread, jts_addr sp)
@@ -194,6 +209,12 @@ void jts_calls_unwind(jts_runtime *runtime, jts_addr sp)
     jts_hook_thread *thread = runtime ? jts_hooks_thread(runtime->hooks) : NULL;
     if (thread && thread->top && !thread->in_hook)
         call_unwind_below(thread, sp);
+}
+
+void jts_hook_abandon(jts_runtime *runtime)
+{
+    if (runtime)
+        jts_hooks_thread(runtime->hooks)->in_hook = 0;
 }
 
 void jts_calls_abandon_thread(void)

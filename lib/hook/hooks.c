@@ -17,7 +17,7 @@ enum { BINDING_PAGE_BYTES = 16 << 10, BINDING_ALIGNMENT = 64 };
 enum { BINDING_ENTRY = 1, BINDING_EXIT = 2, BINDING_OBSERVER = 4, BINDING_ALL = 7 };
 
 typedef struct hook_set {
-    jts_subscriber of[JTS_SUBSCRIBERS];
+    jts_hook_pair of[JTS_SUBSCRIBERS];
 } hook_set;
 
 static jts_status binding_allocate(jts_hooks *hooks, size_t size, void **memory)
@@ -46,7 +46,7 @@ static jts_status binding_aim(jts_machine *machine, jts_binding *binding, jts_ta
     jts_addr user = jts_address(binding);
     size_t count = 0;
     for (size_t i = 0; i < JTS_SUBSCRIBERS; i++) {
-        const jts_subscriber *one = &binding->subscribers[i];
+        const jts_hook_pair *one = &binding->subscribers[i];
         found[count] = is_exit ? (jts_host_function)one->exit : (jts_host_function)one->entry;
         if (found[count]) {
             lone_user = jts_address(is_exit ? one->exit_user : one->entry_user);
@@ -101,13 +101,13 @@ static jts_status binding_intern(jts_hooks *hooks, const hook_set *set, jts_bind
 
 static hook_set hook_set_keep(hook_set set, unsigned kept)
 {
-    jts_subscriber *embedder = &set.of[JTS_EMBEDDER];
+    jts_hook_pair *embedder = &set.of[JTS_EMBEDDER];
     if (!(kept & BINDING_ENTRY) || !embedder->entry)
-        *embedder = (jts_subscriber){.exit = embedder->exit, .exit_user = embedder->exit_user};
+        *embedder = (jts_hook_pair){.exit = embedder->exit, .exit_user = embedder->exit_user};
     if (!(kept & BINDING_EXIT) || !embedder->exit)
-        *embedder = (jts_subscriber){.entry = embedder->entry, .entry_user = embedder->entry_user};
+        *embedder = (jts_hook_pair){.entry = embedder->entry, .entry_user = embedder->entry_user};
     if (!(kept & BINDING_OBSERVER) || !(set.of[JTS_OBSERVER].entry || set.of[JTS_OBSERVER].exit))
-        set.of[JTS_OBSERVER] = (jts_subscriber){0};
+        set.of[JTS_OBSERVER] = (jts_hook_pair){0};
     return set;
 }
 
@@ -133,7 +133,7 @@ jts_status jts_hooks_refuse_rewriting(void)
                                          "hooks need every site to have explicit_exits");
 }
 
-static jts_status hook_set_change(jts_hooks *hooks, unsigned part, const jts_subscriber *given)
+static jts_status hook_set_change(jts_hooks *hooks, unsigned part, const jts_hook_pair *given)
 {
     const jts_binding *present = jts_hooks_binding(hooks);
     if (!present && !given->entry && !given->exit)
@@ -141,7 +141,7 @@ static jts_status hook_set_change(jts_hooks *hooks, unsigned part, const jts_sub
     hook_set set = {0};
     if (present)
         memcpy(set.of, present->subscribers, sizeof set.of);
-    jts_subscriber *embedder = &set.of[JTS_EMBEDDER];
+    jts_hook_pair *embedder = &set.of[JTS_EMBEDDER];
     if (part != BINDING_OBSERVER &&
         ((given->entry && embedder->entry) || (given->exit && embedder->exit)))
         return JTS_FAIL(JTS_ERR_BUSY, "an %s hook is already set; clear it first",
@@ -152,16 +152,16 @@ static jts_status hook_set_change(jts_hooks *hooks, unsigned part, const jts_sub
                 return jts_hooks_refuse_rewriting();
     if (part == BINDING_ENTRY)
         *embedder =
-            (jts_subscriber){given->entry, given->entry_user, embedder->exit, embedder->exit_user};
+            (jts_hook_pair){given->entry, given->entry_user, embedder->exit, embedder->exit_user};
     else if (part == BINDING_EXIT)
         *embedder =
-            (jts_subscriber){embedder->entry, embedder->entry_user, given->exit, given->exit_user};
+            (jts_hook_pair){embedder->entry, embedder->entry_user, given->exit, given->exit_user};
     else
         set.of[JTS_OBSERVER] = *given;
     return hook_set_install(hooks, set);
 }
 
-static jts_status hooks_subscribe(jts_runtime *runtime, unsigned part, jts_subscriber given)
+static jts_status hooks_subscribe(jts_runtime *runtime, unsigned part, jts_hook_pair given)
 {
     if (!runtime)
         return JTS_FAIL(JTS_ERR_ARGUMENT, "the runtime is NULL");
@@ -174,19 +174,18 @@ static jts_status hooks_subscribe(jts_runtime *runtime, unsigned part, jts_subsc
 jts_status jts_set_entry_hook(jts_runtime *runtime, jts_entry_hook hook, void *user)
 {
     return hooks_subscribe(runtime, BINDING_ENTRY,
-                           (jts_subscriber){.entry = hook, .entry_user = user});
+                           (jts_hook_pair){.entry = hook, .entry_user = user});
 }
 
 jts_status jts_set_exit_hook(jts_runtime *runtime, jts_exit_hook hook, void *user)
 {
-    return hooks_subscribe(runtime, BINDING_EXIT,
-                           (jts_subscriber){.exit = hook, .exit_user = user});
+    return hooks_subscribe(runtime, BINDING_EXIT, (jts_hook_pair){.exit = hook, .exit_user = user});
 }
 
 jts_status jts_hooks_observe(jts_runtime *runtime, jts_entry_hook entry, jts_exit_hook exit,
                              void *user)
 {
-    return hooks_subscribe(runtime, BINDING_OBSERVER, (jts_subscriber){entry, user, exit, user});
+    return hooks_subscribe(runtime, BINDING_OBSERVER, (jts_hook_pair){entry, user, exit, user});
 }
 
 jts_status jts_hooks_prepare(jts_hooks *hooks)
@@ -214,7 +213,10 @@ static jts_status hooks_create(jts_runtime *runtime)
     jts_hooks *hooks = malloc(sizeof *hooks);
     if (!hooks)
         return JTS_FAIL_MEMORY();
-    *hooks = (jts_hooks){.runtime = runtime, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *hooks = (jts_hooks){.runtime = runtime,
+                         .guest_block = runtime->machine->guest_block,
+                         .word_bytes = runtime->arch->info.word_bytes,
+                         .lock = PTHREAD_MUTEX_INITIALIZER};
     const jts_status status = jts_listener_add(runtime, hooks_follow_code, hooks, false);
     if (status == JTS_OK)
         runtime->hooks = hooks;

@@ -24,6 +24,10 @@ typedef struct jts_stub {
 
 typedef struct jts_hooks {
     jts_runtime *runtime;
+    /* The machine's, kept here to spare each call a chain of loads. */
+    jts_thread_block *guest_block;
+    unsigned word_bytes;
+
     /* In the machine's memory: the binding in force. NULL until there is a hook or a stub. */
     _Atomic jts_addr *_Atomic binding_slot;
     jts_stub *_Atomic stubs; /* newest first */
@@ -39,7 +43,7 @@ typedef struct jts_hooks {
 
 static inline jts_hook_thread *jts_hooks_thread(const jts_hooks *hooks)
 {
-    return &jts_machine_block(hooks->runtime->machine)->hook;
+    return hooks->guest_block ? &hooks->guest_block->hook : &jts_native_block.hook;
 }
 
 /* NULL while the slot is. */

@@ -89,6 +89,26 @@ void the_jits_own_exceptions_close_frames_at_once(void **)
     assert_string_equal(seen.events, "(((!!)");
 }
 
+void jump_from_hook(uintptr_t, uintptr_t, void *)
+{
+    longjmp(landing, 1);
+}
+
+void a_thread_that_jumps_out_of_a_hook_can_have_hooks_again(void **)
+{
+    compile({}, jump_out, jump_out);
+    inner.callee = 0;
+    jit_compile(runtime, &inner);
+    assert_ok(jts_set_entry_hook(runtime, nullptr, nullptr));
+    assert_ok(jts_set_entry_hook(runtime, jump_from_hook, nullptr));
+    if (!setjmp(landing))
+        call(inner, 0);
+    jts_hook_abandon(runtime);
+    assert_ok(jts_set_entry_hook(runtime, nullptr, nullptr));
+    assert_int_equal(call(inner, 1), 2);
+    assert_string_equal(seen.events, "))");
+}
+
 uintptr_t throw_out(uintptr_t)
 {
     throw 42;
@@ -219,6 +239,7 @@ int main()
 {
     const CMUnitTest tests[] = {TEST(longjmp_closes_each_skipped_frame_once),
                                 TEST(the_jits_own_exceptions_close_frames_at_once),
+                                TEST(a_thread_that_jumps_out_of_a_hook_can_have_hooks_again),
                                 TEST(a_throw_and_rethrow_reach_the_handler),
                                 TEST(the_return_after_a_deep_throw_is_right),
                                 TEST(backtrace_finds_every_true_caller),

@@ -75,11 +75,10 @@ static void x86_memory_round(const jts_x86 *a)
         jts_x86_memory_op op;
         const char *text;
     } ops[] = {
-        {JTS_X86_CALL_MEMORY, "call"}, {JTS_X86_JMP_MEMORY, "jmp"},  {JTS_X86_FNSTCW, "fnstcw"},
-        {JTS_X86_FRSTOR, "frstor"},    {JTS_X86_FNSAVE, "fnsave"},   {JTS_X86_FNSTSW, "fnstsw"},
-        {JTS_X86_FXSAVE, "fxsave"},    {JTS_X86_FXRSTOR, "fxrstor"}, {JTS_X86_LDMXCSR, "ldmxcsr"},
-        {JTS_X86_STMXCSR, "stmxcsr"},  {JTS_X86_XSAVE, "xsave"},     {JTS_X86_XRSTOR, "xrstor"},
-        {JTS_X86_XSAVEC, "xsavec"}};
+        {JTS_X86_CALL_MEMORY, "call"}, {JTS_X86_FNSTCW, "fnstcw"},   {JTS_X86_FRSTOR, "frstor"},
+        {JTS_X86_FNSAVE, "fnsave"},    {JTS_X86_FNSTSW, "fnstsw"},   {JTS_X86_FXSAVE, "fxsave"},
+        {JTS_X86_FXRSTOR, "fxrstor"},  {JTS_X86_LDMXCSR, "ldmxcsr"}, {JTS_X86_STMXCSR, "stmxcsr"},
+        {JTS_X86_XSAVE, "xsave"},      {JTS_X86_XRSTOR, "xrstor"},   {JTS_X86_XSAVEC, "xsavec"}};
     const unsigned count = a->wide ? 16 : 8;
     const unsigned r = 1 + below(count - 1); /* ax has shorter forms */
     const unsigned base = below(8) ? below(count) : JTS_X86_THREAD;
@@ -97,7 +96,7 @@ static void x86_memory_round(const jts_x86 *a)
     SAME(jts_x86_alu_memory_imm(a, JTS_X86_CMP, base, at, -3), "cmp %s %s, -3", word, m);
     SAME(jts_x86_test_byte(a, base, at, 0x38), "test byte ptr %s, 0x38", m);
     const unsigned op = below(JTS_COUNT(ops));
-    SAME(jts_x86_memory(a, ops[op].op, base, at), "%s %s %s", ops[op].text, op < 2 ? word : "", m);
+    SAME(jts_x86_memory(a, ops[op].op, base, at), "%s %s %s", ops[op].text, op == 0 ? word : "", m);
     if (base == JTS_X86_THREAD)
         return;
     SAME(jts_x86_lea(a, r, base, at), "lea %s, %s", reg, m);
@@ -132,11 +131,10 @@ static void x86_register_round(const jts_x86 *a)
     SAME(jts_x86_call_register(a, s), "call %s", other);
     SAME((jts_x86_notrack(a), jts_x86_jmp_register(a, s)), "notrack jmp %s", other);
     const size_t here = code.size;
-    SAME(jts_x86_link(a, jts_x86_call(a), here + value), "call .%+d", value);
-    SAME(jts_x86_link(a, jts_x86_jmp(a), here), "{disp32} jmp .-5");
-    SAME(jts_x86_link(a, jts_x86_jcc(a, JTS_X86_ABOVE_EQUAL), here), "{disp32} jae .-10");
+    SAME(jts_x86_link(a, jts_x86_jmp(a), here + value), "{disp32} jmp .%+d", value);
+    SAME(jts_x86_link(a, jts_x86_jcc(a, JTS_X86_ABOVE_EQUAL), here), "{disp32} jae .-5");
     if (a->wide) {
-        SAME(jts_x86_link(a, jts_x86_lea_rip(a, s), here), "lea %s, [rip-23]", other);
+        SAME(jts_x86_link(a, jts_x86_lea_rip(a, s), here), "lea %s, [rip-18]", other);
         SAME(jts_x86_mov_imm(a, s, 0x123456789a), "movabs %s, 0x123456789a", other);
     }
 }
