@@ -91,6 +91,9 @@ typedef struct jts_harness {
     unsigned scratch;              /* a volatile register that carries no argument */
     jts_opcode jump_to_scratch;
 
+    /* Puts a choice of units back as they are at reset, a different one each `turn`, since a stub
+     * may ask the CPU which are in use. May be NULL. */
+    void (*rest)(const jts_cpu *cpu, jts_cpu_state *state, unsigned turn);
     /* The first thing that a signal handler does, where the ISA is the host's. May be NULL. */
     void (*enter_handler)(void);
 

@@ -220,7 +220,7 @@ static inline unsigned jts_rig_pushed(const jts_rig *rig)
 bool jts_rig_try_stepping(jts_rig *rig);
 /* Has `on_step` called before each instruction that is not the kit's. NULL ends that. */
 void jts_rig_step_with(jts_rig *rig, jts_rig_step on_step);
-void jts_rig_take_step(const jts_regs *regs, void *rig);
+void jts_rig_take_step(const jts_regs *regs, void *user); /* `user` is the rig */
 /* Whether the latest steps include a short instruction that ends at `address`. */
 bool jts_rig_ran_just_before(const jts_rig *rig, jts_addr address);
 

@@ -121,6 +121,8 @@ void jts_state_fill(jts_rig *rig, const jts_kept *live, jts_addr sp)
     const unsigned depths[] = {live->floats, 0,
                                (unsigned)(jts_rig_random(rig) % (live->floats + 1))};
     state_scramble_floats(rig, live->floats ? depths[rig->float_fills++ % JTS_COUNT(depths)] : 0);
+    if (live->everything && rig->harness->rest)
+        rig->harness->rest(&rig->machine->cpu, &rig->state.cpu, rig->float_fills);
     for (unsigned reg = 0; rig->fills_zeros && reg < rig->arch->general_count; reg++)
         if (state_is_data_register(rig, reg))
             rig->state.cpu.general[reg] = 0;

@@ -68,6 +68,7 @@ const jts_harness jts_x64_harness = {
     .trap_flag = JTS_X86_TRAP_FLAG,
     .scratch = JTS_X64_R11,
     .jump_to_scratch = {0xe3ff41, 3},
+    .rest = jts_x86_harness_rest,
     .enter_handler = jts_x86_harness_enter_handler,
     .put_swap = x64_put_swap,
     .put_stop = x64_put_stop,

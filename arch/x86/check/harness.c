@@ -45,6 +45,7 @@ const jts_harness jts_x86_harness = {
     .trap_flag = JTS_X86_TRAP_FLAG,
     .scratch = JTS_X86_ECX,
     .jump_to_scratch = {0xe1ff, 2},
+    .rest = jts_x86_harness_rest,
     .enter_handler = jts_x86_harness_enter_handler,
     .put_swap = x86_put_swap,
     .put_stop = x86_put_stop,

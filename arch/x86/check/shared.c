@@ -3,6 +3,11 @@
 enum {
     FLAGS_AT = JTS_STATE_AT(control[0]),
     MXCSR_AT = JTS_STATE_AT(control[1]),
+    /* The units to reset, as xrstor's mask, and 576 aligned bytes of zeros to reset them from. */
+    REST_AT = JTS_STATE_AT(control[2]),
+    REST_IMAGE_AT = JTS_STATE_AT(masks) + 64,
+    REST_X87 = 0x01,
+    REST_UPPER_HALVES = 0x44,
     /* The image that fnsave writes. */
     X87_CONTROL_AT = JTS_STATE_AT(floats),
     X87_STATUS = 4,
@@ -56,6 +61,21 @@ unsigned jts_x86_harness_masks(const jts_cpu *cpu, unsigned *bytes)
     return cpu->vector_bytes == 64 ? 8 : 0;
 }
 
+void jts_x86_harness_rest(const jts_cpu *cpu, jts_cpu_state *state, unsigned turn)
+{
+    static const unsigned turns[] = {0, REST_X87 | REST_UPPER_HALVES, REST_X87,
+                                     REST_X87 | REST_UPPER_HALVES, REST_UPPER_HALVES};
+    const unsigned units = cpu->vector_bytes > 16 ? turns[turn % JTS_COUNT(turns)] : 0;
+    state->control[2] = units;
+    if (units & REST_X87) {
+        static const uint32_t words[] = {0x037f, 0, 0xffff}; /* control, status and tags */
+        memcpy(state->floats, words, sizeof words);
+    }
+    for (unsigned reg = 0; units & REST_UPPER_HALVES && reg < JTS_MIN(cpu->vector_count, 16u);
+         reg++)
+        memset(state->vectors + reg * cpu->vector_bytes + 16, 0, cpu->vector_bytes - 16);
+}
+
 /* Unlike Linux, qemu leaves the direction flag as it was. */
 void jts_x86_harness_enter_handler(void)
 {
@@ -93,14 +113,17 @@ static void put_movups(jts_writer *out, unsigned bytes, unsigned reg, bool store
     put_access(out, store ? 0x11 : 0x10, reg, JTS_STATE_AT(vectors) + reg * bytes);
 }
 
-static void put_transfer(jts_writer *out, const jts_arch *arch, const uint8_t *numbers,
-                         const jts_cpu *cpu, bool store)
+static void put_general(jts_writer *out, const jts_arch *arch, const uint8_t *numbers, bool store)
 {
     for (unsigned reg = 1; reg < arch->general_count; reg++) {
         if (arch->info.word_bytes == 8)
             jts_put_int(out, numbers[reg] & 8 ? 0x4c : 0x48, 1);
         put_access(out, store ? 0x89 : 0x8b, numbers[reg], 8 * reg); /* mov */
     }
+}
+
+static void put_units(jts_writer *out, const jts_cpu *cpu, bool store)
+{
     for (unsigned reg = 0; reg < cpu->vector_count; reg++)
         put_movups(out, cpu->vector_bytes, reg, store);
     unsigned mask_bytes;
@@ -108,9 +131,26 @@ static void put_transfer(jts_writer *out, const jts_arch *arch, const uint8_t *n
         jts_put_int(out, 0xf8e1c4, 3); /* kmovq */
         put_access(out, store ? 0x91 : 0x90, reg, JTS_STATE_AT(masks) + reg * mask_bytes);
     }
-    jts_put_int(out, 0x0f, 1);
-    put_access(out, 0xae, store ? 3 : 2, MXCSR_AT);       /* stmxcsr, ldmxcsr */
     put_access(out, 0xdd, store ? 6 : 4, X87_CONTROL_AT); /* fnsave, frstor */
+}
+
+static void put_mxcsr(jts_writer *out, bool store)
+{
+    jts_put_int(out, 0x0f, 1);
+    put_access(out, 0xae, store ? 3 : 2, MXCSR_AT); /* stmxcsr, ldmxcsr */
+}
+
+/* Once only: it leaves the mask zero. */
+static void put_rest(jts_writer *out, const jts_arch *arch, jts_addr state)
+{
+    jts_put_int(out, 0xd231, 2);       /* xor edx, edx */
+    jts_put_int(out, 0xc931, 2);       /* xor ecx, ecx */
+    put_access(out, 0x87, 1, REST_AT); /* xchg ecx */
+    if (arch->info.word_bytes == 8)
+        jts_put_int(out, 0x48, 1);
+    jts_put_int(out, 0xa9ae0f91, 4); /* xchg ax, cx; xrstor [cx + offset] */
+    jts_put_int(out, REST_IMAGE_AT, 4);
+    put_load_ax(out, arch, state);
 }
 
 void jts_x86_harness_swap(jts_writer *out, const jts_arch *arch, const uint8_t *numbers,
@@ -120,9 +160,16 @@ void jts_x86_harness_swap(jts_writer *out, const jts_arch *arch, const uint8_t *
     jts_put_int(out, 0x9c, 1);          /* pushf */
     put_access(out, 0x8f, 0, FLAGS_AT); /* pop */
     jts_put_int(out, 0x9d026a, 3);      /* push 2; popf, which ends any stepping */
-    put_transfer(out, arch, numbers, cpu, true);
+    put_general(out, arch, numbers, true);
+    put_units(out, cpu, true);
+    put_mxcsr(out, true);
+
     put_load_ax(out, arch, to);
-    put_transfer(out, arch, numbers, cpu, false);
+    put_units(out, cpu, false);
+    if (cpu->vector_bytes > 16)
+        put_rest(out, arch, to);
+    put_mxcsr(out, false);
+    put_general(out, arch, numbers, false);
     put_access(out, 0xff, 6, FLAGS_AT); /* push */
     jts_put_int(out, 0xc39d, 2);        /* popf; ret */
 }

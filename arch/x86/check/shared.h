@@ -10,6 +10,7 @@ extern const jts_control jts_x86_controls[JTS_X86_CONTROL_COUNT];
 extern const jts_float_stack jts_x87_stack;
 
 unsigned jts_x86_harness_masks(const jts_cpu *cpu, unsigned *bytes);
+void jts_x86_harness_rest(const jts_cpu *cpu, jts_cpu_state *state, unsigned turn);
 void jts_x86_harness_enter_handler(void);
 
 /* `numbers` holds the encoding of each of the ISA's general registers. */

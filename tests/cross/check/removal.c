@@ -4,11 +4,8 @@
 #include "base/error.h"
 #include "base/writer.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
-
-#ifdef JTS_CHECK_SIM
-#include <capstone/capstone.h>
-#endif
 
 enum { MAX_STUBS = 4, MAX_SEEN = 32, HOST_CALL_STEPS = 50, MAX_STUB_BYTES = 4096 };
 
@@ -88,30 +85,41 @@ static bool passes(const char *only)
     return passed;
 }
 
-/* Returns the instruction's size. */
-static size_t decode(const stub *code, size_t offset, const char **text)
+typedef struct instruction {
+    size_t offset, size;
+    const char *text;
+} instruction;
+
+typedef struct listing {
+    instruction items[MAX_STUB_BYTES];
+    size_t count;
+} listing;
+
+/* By LLVM, since Capstone lacks SVE and parts of AVX-512. */
+static void disassemble(const stub *code, listing *lines)
 {
-    *text = test_format("%#llx",
-                        (unsigned long long)jts_word_load(jts_address(code->bytes + offset), 4));
-#ifdef JTS_CHECK_SIM
-    char buffer[96];
-    if (jts_check_unicorn()->disassemble(form.isa, false, jts_address(code->bytes + offset), buffer,
-                                         sizeof buffer))
-        *text = test_format("%s", buffer);
-    if (!has_fixed_width()) {
-        csh handle;
-        cs_insn *instruction;
-        require(cs_open(CS_ARCH_X86, form.isa == JTS_ISA_X86 ? CS_MODE_32 : CS_MODE_64, &handle) ==
-                CS_ERR_OK);
-        if (!cs_disasm(handle, code->bytes + offset, code->size - offset, 0, 1, &instruction))
-            fail_with("%s: Capstone cannot read the instruction at %#zx", form.name, offset);
-        const size_t size = instruction->size;
-        cs_free(instruction, 1);
-        cs_close(&handle);
-        return size;
+    static const char *const targets[][2] = {[JTS_ISA_ARM] = {"elf32-littlearm", "--triple=armv7a"},
+                                             [JTS_ISA_ARM64] = {"elf64-aarch64", "--mattr=+sve"},
+                                             [JTS_ISA_X86] = {"elf32-i386", ""},
+                                             [JTS_ISA_X64] = {"elf64-x86-64", ""}};
+    test_write(test_path("stub"), code->bytes, code->size);
+    const test_result result =
+        test_run("llvm-objcopy -I binary -O %s --strip-all --rename-section .data=.text,code stub "
+                 "stub.o && llvm-objdump -d --no-show-raw-insn %s stub.o",
+                 targets[form.isa][0], targets[form.isa][1]);
+    assert_int_equal(result.status, 0);
+    assert_null(strstr(result.out, "<unknown>"));
+    lines->count = 0;
+    for (const char *line = result.out; (line = strstr(line + 1, "\n "));) {
+        char *text;
+        const size_t offset = strtoul(line, &text, 16);
+        text += strspn(text, ": \t");
+        if (lines->count)
+            lines->items[lines->count - 1].size = offset - lines->items[lines->count - 1].offset;
+        lines->items[lines->count++] = (instruction){
+            offset, code->size - offset, test_format("%.*s", (int)strcspn(text, "\n"), text)};
     }
-#endif
-    return 4;
+    require(lines->count > 0);
 }
 
 /* Under qemu, only what the simulator lacks: SVE's instructions, and any that prepares one. */
@@ -124,16 +132,14 @@ static bool is_left_to_simulator(const stub *code, size_t offset)
 
 static unsigned removals, slowdowns, survivors;
 
-static void remove_each_instruction(size_t victim, uint64_t intact_steps)
+static void remove_each_instruction(size_t victim, const listing *lines, uint64_t intact_steps)
 {
-    const stub *code = &plan->stubs[victim];
     plan->victim = victim;
-    for (size_t offset = 0, size; offset < code->size; offset += size) {
-        const char *text;
-        plan->offset = offset;
-        plan->size = size = decode(code, offset, &text);
-        if (is_left_to_simulator(code, offset))
+    for (const instruction *line = lines->items; line < lines->items + lines->count; line++) {
+        if (is_left_to_simulator(&plan->stubs[victim], line->offset))
             continue;
+        plan->offset = line->offset;
+        plan->size = line->size;
         removals++;
         /* This group watches everything, so it ends most mutants soonest. */
         const bool passed = passes("hook") && passes(NULL);
@@ -143,23 +149,20 @@ static void remove_each_instruction(size_t victim, uint64_t intact_steps)
         /* What only chooses a fast path shows in the number of instructions run. */
         const bool slower = steps_taken > intact_steps;
         ++*(slower ? &slowdowns : &survivors);
-        print_message("%s, stub %zu, %#zx: %s: %s\n", form.name, victim, offset, text,
+        print_message("%s, stub %zu, %#zx: %s: %s\n", form.name, victim, line->offset, line->text,
                       slower ? "only slower without it" : "NOT NEEDED");
     }
 }
 
 /* Several forms share a stub, but for the addresses in it. */
-static bool is_new(const stub *code)
+static bool is_new(const listing *lines)
 {
     static const char *seen[MAX_SEEN];
     static size_t count;
     jts_writer mnemonics = {0};
-    for (size_t offset = 0; offset < code->size;) {
-        const char *text;
-        offset += decode(code, offset, &text);
-        jts_put(&mnemonics, text, strcspn(text, " "));
-        jts_put_text(&mnemonics, " ");
-    }
+    for (size_t i = 0; i < lines->count; i++)
+        jts_put_format(&mnemonics, "%.*s ", (int)strcspn(lines->items[i].text, "\t"),
+                       lines->items[i].text);
     const char *outline = test_format("%.*s", (int)mnemonics.size, (char *)mnemonics.bytes);
     jts_writer_free(&mnemonics);
     for (size_t i = 0; i < count; i++)
@@ -190,9 +193,12 @@ static void the_kit_catches_every_removal(void **state)
         require(passes(NULL));
         const uint64_t intact_steps = steps_taken;
         require(plan->stub_count > 0);
-        for (size_t victim = 0; victim < plan->stub_count; victim++)
-            if (is_new(&plan->stubs[victim]))
-                remove_each_instruction(victim, intact_steps);
+        for (size_t victim = 0; victim < plan->stub_count; victim++) {
+            static listing lines;
+            disassemble(&plan->stubs[victim], &lines);
+            if (is_new(&lines))
+                remove_each_instruction(victim, &lines, intact_steps);
+        }
     }
     print_message("%u removals: %u fail a check, %u only run more instructions\n", removals,
                   removals - slowdowns - survivors, slowdowns);
