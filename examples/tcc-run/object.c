@@ -78,7 +78,7 @@ jts_addr object_each_function(const void *object, jts_addr main_address,
     while (strcmp(names + anchor->st_name, "main") != 0)
         anchor++;
     const jts_addr base = main_address - anchor->st_value;
-    jts_line *lines = calloc(table.count, sizeof *lines);
+    jts_line *lines = calloc(table.count + 1, sizeof *lines);
     const char *file = NULL;
     for (size_t i = 0; i < table.count; i++) {
         if (stabs[i].type == STAB_SOURCE || stabs[i].type == STAB_OTHER_SOURCE)

@@ -17,10 +17,10 @@ enum { SIGNAL_STACK_BYTES = 512 << 10 };
 enum { SIGNAL_FORWARDED = 0x6a7473 };
 
 typedef struct shared_signal {
-    unsigned users;
     /* Two, so that one can be replaced while a late signal still reads the other. */
     struct sigaction host_actions[2];
     atomic_uint current;
+    unsigned users;
 } shared_signal;
 
 static pthread_mutex_t shared_signals_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -5,18 +5,29 @@
 #include <errno.h>
 #include <time.h>
 
-enum { WORKER_INTERVAL_NS = 20000000, WORKER_SECOND_NS = 1000000000, WORKER_PAUSE_NS = 50000 };
+enum {
+    WORKER_INTERVAL_NS = 20000000,
+    WORKER_SECOND_NS = 1000000000,
+    WORKER_PAUSE_NS = 50000,
+    WORKER_PATIENCE_NS = 200000000
+};
+
+static struct timespec worker_deadline(long ns)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_nsec += ns;
+    until.tv_sec += until.tv_nsec / WORKER_SECOND_NS;
+    until.tv_nsec %= WORKER_SECOND_NS;
+    return until;
+}
 
 static void *run_worker(void *argument)
 {
     jts_worker *worker = argument;
     pthread_setname_np(pthread_self(), "jitscope");
     for (;;) {
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_nsec += WORKER_INTERVAL_NS;
-        until.tv_sec += until.tv_nsec / WORKER_SECOND_NS;
-        until.tv_nsec %= WORKER_SECOND_NS;
+        const struct timespec until = worker_deadline(WORKER_INTERVAL_NS);
         sem_timedwait(&worker->wake, &until);
         while (!sem_trywait(&worker->wake))
             ;
@@ -55,6 +66,15 @@ void jts_worker_wake(jts_worker *worker)
     const int saved_errno = errno;
     sem_post(&worker->wake);
     errno = saved_errno;
+}
+
+void jts_os_run_or_abandon(void *(*job)(void *unused))
+{
+    pthread_t thread;
+    const struct timespec until = worker_deadline(WORKER_PATIENCE_NS);
+    if (jts_os_thread_start(&thread, job, NULL) == JTS_OK &&
+        pthread_timedjoin_np(thread, NULL, &until))
+        pthread_detach(thread);
 }
 
 void jts_os_pause(void)

@@ -23,6 +23,9 @@ void jts_worker_stop(jts_worker *worker);
 /* Signal-safe, whether or not it runs. */
 void jts_worker_wake(jts_worker *worker);
 
+/* Runs a job that may never end on a thread of its own, and waits only a moment for it. */
+void jts_os_run_or_abandon(void *(*job)(void *unused));
+
 /* Lets other threads run for a moment. */
 void jts_os_pause(void);
 

@@ -8,6 +8,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+static atomic_bool loader_in_doubt;
+
+static void *try_the_loader(void *unused)
+{
+    (void)jts_os_modules_version();
+    loader_in_doubt = false;
+    return unused;
+}
+
+void jts_stream_probe_loader(void)
+{
+    loader_in_doubt = true;
+    jts_os_run_or_abandon(try_the_loader);
+}
+
 void jts_library_list_free(jts_library_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -38,7 +53,7 @@ static bool library_is_listed(const jts_library_list *list, const jts_library *l
 
 jts_status jts_stream_refresh_libraries(jts_sampler *sampler)
 {
-    if (sampler->libraries.count && sampler->libraries_inherited)
+    if (sampler->libraries.count && loader_in_doubt)
         return JTS_OK;
     const uint64_t version = jts_os_modules_version();
     if (sampler->libraries.count && version == sampler->libraries_version)

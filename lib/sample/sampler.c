@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "os/modules.h"
 
 #include <stdlib.h>
 
@@ -147,13 +146,8 @@ static void destroy_sampler(jts_runtime *runtime)
     jts_sampler_release(sampler);
 }
 
-static void deliver_in_background(void *argument)
+static void deliver_in_background(void *sampler)
 {
-    jts_sampler *sampler = argument;
-    if (sampler->libraries_inherited) {
-        (void)jts_os_modules_version(); /* if this waits for ever, it holds no lock */
-        sampler->libraries_inherited = false;
-    }
     jts_stream_flush(sampler);
 }
 
@@ -191,7 +185,6 @@ static void unlock_sampler(jts_runtime *runtime, bool in_child)
     if (in_child) {
         jts_signal_forked();
         jts_threads_forked(sampler);
-        sampler->libraries_inherited = sampler->subscriptions != NULL;
     }
     pthread_mutex_unlock(&sampler->delivery);
     if (!in_child && sampler->subscriptions)
@@ -203,10 +196,12 @@ static void unlock_sampler(jts_runtime *runtime, bool in_child)
 static void resume_sampler_in_child(jts_runtime *runtime)
 {
     jts_sampler *sampler = runtime->sampler;
+    if (!sampler->subscriptions)
+        return;
+    jts_stream_probe_loader();
     if (sampler->sampling && start_sampled_threads(sampler) != JTS_OK)
         jts_sampler_stop(sampler);
-    if (sampler->subscriptions)
-        (void)jts_worker_start(&sampler->worker);
+    (void)jts_worker_start(&sampler->worker);
 }
 
 const jts_module jts_sampler_module = {.create = create_sampler,

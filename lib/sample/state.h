@@ -88,9 +88,6 @@ struct jts_sampler {
     JTS_ARRAY(struct jts_pending_tick) pending;
     jts_library_list libraries;
     uint64_t libraries_version;
-    /* In a new child, a thread that is gone may hold the loader's lock; that must not hang the
-     * fork, so the list stands until the background thread runs. */
-    atomic_bool libraries_inherited;
     jts_event_queue events;
 };
 
@@ -145,5 +142,8 @@ void jts_stream_free_buffers(jts_sampler *sampler);
 /* libraries.c, under delivery. Tells the subscribers of each library that is new. */
 jts_status jts_stream_refresh_libraries(jts_sampler *sampler);
 void jts_library_list_free(jts_library_list *list);
+/* In a forked child, a thread that is gone may hold the loader's lock for ever. The inherited lists
+ * stand until this has found the lock free. */
+void jts_stream_probe_loader(void);
 
 #endif

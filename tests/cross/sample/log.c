@@ -225,13 +225,15 @@ static void a_fork_finishes_while_another_thread_is_in_the_loader(void **state)
     pthread_barrier_init(&steps, NULL, 2);
     holds_the_loader_at_fork = true;
     const pid_t child = fork_quietly();
-    if (!child)
-        _exit(0);
+    if (!child) {
+        burn_cpu_us(50000);
+        _exit(jts_runtime_destroy(runtime) != JTS_OK);
+    }
     holds_the_loader_at_fork = false;
     pthread_barrier_wait(&steps);
     pthread_join(holder, NULL);
     assert_int_equal(wait_for(child), 0);
-    assert_contains(take_log((unsigned)child), "/libc.so.6,");
+    assert_complete(take_log((unsigned)child));
     assert_complete(finish_logging(runtime));
 }
 

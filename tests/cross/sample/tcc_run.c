@@ -82,6 +82,18 @@ static void an_ordinary_program_runs_and_its_thread_is_sampled(void **state)
     assert_contains(report(""), "%  worker " PROGRAMS "ordinary.c:9:1\n");
 }
 
+static void a_forked_child_is_profiled_too(void **state)
+{
+    (void)state;
+    const test_result run = test_run("rm -f *.log; JITSCOPE=prof " TCC_RUN " '" PROGRAMS "forks.c'"
+                                     " && for log in *.log; do grep -c ^tick $log; done");
+    assert_int_equal(run.status, 0);
+    unsigned ticks[3];
+    assert_int_equal(sscanf(run.out, "%u %u %u", &ticks[0], &ticks[1], &ticks[2]), 3);
+    for (int i = 0; i < 3; i++)
+        assert_true(ticks[i] >= 8);
+}
+
 static test_result run_source(const char *source)
 {
     test_write(test_path("given.c"), source, strlen(source));
@@ -124,6 +136,7 @@ int main(void)
         cmocka_unit_test(callers_are_right_in_prologues_and_epilogues),
         cmocka_unit_test(time_goes_60_30_10_to_the_right_functions_and_callers),
         cmocka_unit_test(an_ordinary_program_runs_and_its_thread_is_sampled),
+        cmocka_unit_test(a_forked_child_is_profiled_too),
         cmocka_unit_test(without_the_variable_it_only_runs_the_program),
         cmocka_unit_test(bad_input_gets_a_message_and_a_failing_status)};
     return cmocka_run_group_tests(tests, NULL, NULL);
