@@ -91,7 +91,7 @@ static void a_forked_child_is_profiled_too(void **state)
     unsigned ticks[3];
     assert_int_equal(sscanf(run.out, "%u %u %u", &ticks[0], &ticks[1], &ticks[2]), 3);
     for (int i = 0; i < 3; i++)
-        assert_true(ticks[i] >= 8);
+        assert_true(ticks[i] >= (SIGNALS_ARE_DELAYED ? 1U : 8U));
 }
 
 static test_result run_source(const char *source)
