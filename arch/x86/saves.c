@@ -132,11 +132,11 @@ static void x86_transfer_vectors(const jts_x86_frame *frame, bool load)
     }
 }
 
+/* edx is the mask's upper half, where Linux enables no component, so it may hold anything. */
 static void x86_transfer_extended(const jts_x86_frame *frame, jts_x86_memory_op op)
 {
     const bool avx512 = frame->saves.live.vector_bytes == 64;
     jts_x86_mov_imm(&frame->a, JTS_AX, avx512 ? X86_XSAVE_AVX512 : X86_XSAVE_AVX);
-    jts_x86_mov_imm(&frame->a, JTS_DX, 0);
     jts_x86_memory(&frame->a, op, JTS_SP, frame->vectors_at);
 }
 

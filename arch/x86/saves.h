@@ -44,7 +44,7 @@ void jts_x86_pop_flags(jts_x86_frame *frame);
 /* Describes the open frame again, for code that follows a jump or a return. */
 void jts_x86_resume_frame(jts_x86_frame *frame);
 
-/* The first aligns sp. The second overwrites ax, cx and dx, and the third ax and dx. */
+/* The first aligns sp. The second overwrites ax, cx and dx, and the third ax. */
 void jts_x86_reserve_area(jts_x86_frame *frame);
 void jts_x86_save_state(jts_x86_frame *frame);
 void jts_x86_restore_state(jts_x86_frame *frame);

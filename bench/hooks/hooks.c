@@ -4,6 +4,7 @@
 
 #include <jitscope/jitscope.h>
 
+#include <cpuid.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -164,7 +165,10 @@ static void race(void (*run)(void *, size_t), const char *suffix, bool has_xsave
 
 int main(void)
 {
-    const bool has_xsavec = __builtin_cpu_supports("xsavec");
+    unsigned features = 0;
+    unsigned unused;
+    __get_cpuid_count(0xd, 1, &features, &unused, &unused, &unused);
+    const bool has_xsavec = features & bit_XSAVEC;
     hand_hook = empty_entry;
     hand_errno = &errno;
     install_by_hand(HAND_EMPTY, hand_empty);

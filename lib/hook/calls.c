@@ -44,7 +44,8 @@ void jts_deliver_entry(uintptr_t function, uintptr_t location, void *binding)
 void jts_deliver_exit(uintptr_t function, jts_exit_kind kind, void *binding)
 {
     const jts_hook_pair *then = ((const jts_binding *)binding)->subscribers;
-    const jts_hook_pair *now = jts_hooks_binding(call_hooks_of(binding))->subscribers;
+    const jts_binding *present = jts_pointer(*call_hooks_of(binding)->binding_slot);
+    const jts_hook_pair *now = present->subscribers;
     for (size_t i = 0; i < JTS_SUBSCRIBERS; i++)
         if (then[i].exit && then[i].exit == now[i].exit && then[i].exit_user == now[i].exit_user)
             then[i].exit(function, kind, then[i].exit_user);

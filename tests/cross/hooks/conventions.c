@@ -137,6 +137,7 @@ static void expect_events(int64_t function, const char *events)
 
 static void a_function_pops_its_own_arguments(void **state)
 {
+    (void)state;
     const int64_t leaf = FUNCTION({SITE}, {RETURN, 32});
     const int64_t tail = FUNCTION({SITE}, {JUMP, leaf});
     const int64_t middle =
@@ -148,6 +149,7 @@ static void a_function_pops_its_own_arguments(void **state)
 
 static void a_function_calls_without_moving_the_stack_pointer(void **state)
 {
+    (void)state;
     if (jts_machine_isa(test_machine()) >= JTS_ISA_X86)
         skip_because("a call on x86 always moves it");
     const int64_t leaf = FUNCTION({SITE}, {RETURN});
@@ -172,6 +174,7 @@ __attribute__((no_sanitize_address)) static uintptr_t move_stack(uintptr_t sp)
 /* The outermost function leaves room for the copy, and its frame pointer takes sp back. */
 static void a_running_stack_is_moved(void **state)
 {
+    (void)state;
     const int64_t inner = FUNCTION({SITE}, {ENTER}, {CALL, (int64_t)jit_bind(move_stack)},
                                    {ADD_SP, MOVED_BY}, {POP}, {RETURN});
     const int64_t middle = FUNCTION({SITE}, {ENTER}, {CALL, inner}, {POP}, {RETURN});
@@ -182,12 +185,14 @@ static void a_running_stack_is_moved(void **state)
 
 static int set_up(void **state)
 {
+    (void)state;
     runtime = logging_runtime(&seen);
     return 0;
 }
 
 static int tear_down(void **state)
 {
+    (void)state;
     return jts_runtime_destroy(runtime) != JTS_OK;
 }
 

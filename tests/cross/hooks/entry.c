@@ -10,6 +10,7 @@ static jit_function f, g;
 
 static int set_up(void **state)
 {
+    (void)state;
     runtime = test_runtime("");
     seen = (hook_log){0};
     f = g = (jit_function){0};
@@ -18,11 +19,13 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
+    (void)state;
     return jts_runtime_destroy(runtime) != JTS_OK;
 }
 
 static void every_kind_of_site_reports_the_function_and_its_caller(void **state)
 {
+    (void)state;
     assert_ok(jts_set_entry_hook(runtime, log_entry, &seen));
     assert_ok(jts_site_switch_all(runtime, true));
     jts_site_options options;
@@ -46,6 +49,7 @@ static void every_kind_of_site_reports_the_function_and_its_caller(void **state)
 
 static void hooks_do_not_stack_and_old_sites_call_the_next(void **state)
 {
+    (void)state;
     jit_compile(runtime, &f);
     assert_int_equal(f.site.size, 0);
     assert_ok(jts_set_entry_hook(runtime, NULL, NULL));
@@ -64,6 +68,7 @@ static void hooks_do_not_stack_and_old_sites_call_the_next(void **state)
 
 static void an_observer_and_the_embedder_both_hear(void **state)
 {
+    (void)state;
     hook_log observed = {0};
     assert_ok(jts_hooks_observe(runtime, log_entry, log_exit, &observed));
     f.options.patchable = true;
@@ -77,6 +82,7 @@ static void an_observer_and_the_embedder_both_hear(void **state)
 /* Skips the addition that follows the caller's call. */
 static void divert(uintptr_t function, uintptr_t location, void *user)
 {
+    (void)user;
     const jts_isa isa = jts_machine_isa(test_machine());
     if (function == g.address)
         jts_word_store(location, jit_word_bytes(), f.after_call + (isa == JTS_ISA_X86 ? 3 : 4));
@@ -84,6 +90,7 @@ static void divert(uintptr_t function, uintptr_t location, void *user)
 
 static void writing_to_the_location_diverts_the_return(void **state)
 {
+    (void)state;
     assert_ok(jts_set_entry_hook(runtime, divert, NULL));
     for (int round = 0; round < 3; round++) {
         if (round == 1)
@@ -100,6 +107,7 @@ static void writing_to_the_location_diverts_the_return(void **state)
 
 static void reenter(uintptr_t function, uintptr_t location, void *user)
 {
+    (void)location, (void)user;
     seen.entries++;
     assert_int_equal(jit_call(&f, 2), 3);
     assert_true(jts_code_lookup(runtime, function, NULL, NULL, 0));
@@ -109,6 +117,7 @@ static void reenter(uintptr_t function, uintptr_t location, void *user)
 
 static void a_hook_runs_hooked_code_and_looks_code_up_but_cannot_move_it(void **state)
 {
+    (void)state;
     assert_ok(jts_set_entry_hook(runtime, reenter, NULL));
     assert_ok(jts_set_exit_hook(runtime, log_exit, &seen));
     jit_compile(runtime, &f);
@@ -120,6 +129,7 @@ static void a_hook_runs_hooked_code_and_looks_code_up_but_cannot_move_it(void **
 
 static void patchable_sites_switch_singly_and_all_at_once(void **state)
 {
+    (void)state;
     jts_site_options options;
     for (size_t i = 0; jit_variant(i, &options); i++) {
         if (!options.patchable || options.save != JTS_SAVE_ARGUMENTS)
@@ -146,6 +156,7 @@ static void patchable_sites_switch_singly_and_all_at_once(void **state)
 
 static void swap_sites(uintptr_t function, uintptr_t location, void *user)
 {
+    (void)user;
     log_entry(function, location, &seen);
     assert_ok(jts_site_switch(runtime, f.site, f.address, false));
     assert_ok(jts_site_switch(runtime, g.site, g.address, true));
@@ -153,6 +164,7 @@ static void swap_sites(uintptr_t function, uintptr_t location, void *user)
 
 static void code_patched_from_inside_a_hook_runs_anew(void **state)
 {
+    (void)state;
     f.options.patchable = g.options.patchable = true;
     jit_compile(runtime, &g);
     f.callee = g.entry;
@@ -168,6 +180,7 @@ static void code_patched_from_inside_a_hook_runs_anew(void **state)
 /* The stub goes near the first site, which is emitted for an address far from where it runs. */
 static void a_site_moves_to_any_distance_from_its_stub_and_keeps_its_state(void **state)
 {
+    (void)state;
     assert_ok(jts_set_entry_hook(runtime, log_entry, &seen));
     assert_ok(jts_set_exit_hook(runtime, log_exit, &seen));
     const jts_addr far = jit_word_bytes() == 8 ? UINT64_C(0x2000000000) : 0x30000000;
@@ -191,6 +204,7 @@ static void a_site_moves_to_any_distance_from_its_stub_and_keeps_its_state(void 
 
 static void a_landing_pad_stays_first(void **state)
 {
+    (void)state;
     static const uint32_t pads[] = {
         [JTS_ISA_ARM64] = 0xd503245f, [JTS_ISA_X86] = 0xfb1e0ff3, [JTS_ISA_X64] = 0xfa1e0ff3};
     const uint32_t pad = pads[jts_machine_isa(test_machine())];
@@ -210,6 +224,7 @@ static jts_status emit(jts_site_options options, size_t capacity)
 
 static void bad_requests_name_their_cause(void **state)
 {
+    (void)state;
     assert_fails(jts_set_entry_hook(NULL, log_entry, NULL), JTS_ERR_ARGUMENT, "NULL");
     assert_ok(jts_set_entry_hook(runtime, log_entry, &seen));
     assert_fails(emit((jts_site_options){0}, 4), JTS_ERR_TOO_SMALL, "buffer has 4");

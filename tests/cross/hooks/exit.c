@@ -13,6 +13,7 @@ static jit_function f, g;
 
 static int set_up(void **state)
 {
+    (void)state;
     runtime = logging_runtime(&seen);
     f = g = (jit_function){0};
     return jts_site_switch_all(runtime, true) != JTS_OK;
@@ -20,6 +21,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
+    (void)state;
     return jts_runtime_destroy(runtime) != JTS_OK;
 }
 
@@ -40,6 +42,7 @@ static void compile_pair(jts_site_options options, bool tail, size_t round)
 
 static void every_kind_of_site_matches_each_entry_with_one_exit(void **state)
 {
+    (void)state;
     jts_site_options options;
     for (size_t i = 0; jit_variant(i / 2, &options); i++) {
         compile_pair(options, false, i);
@@ -53,6 +56,7 @@ static void every_kind_of_site_matches_each_entry_with_one_exit(void **state)
 
 static void a_million_tail_calls_are_balanced_and_take_no_memory(void **state)
 {
+    (void)state;
     const size_t count = test_is_simulated() || test_is_under_qemu() ? 5000 : 1000000;
     for (size_t round = 0; round < 3; round++) {
         compile_pair((jts_site_options){.save = JTS_SAVE_ARGUMENTS, .explicit_exits = round == 2},
@@ -73,6 +77,7 @@ static void a_million_tail_calls_are_balanced_and_take_no_memory(void **state)
 
 static void recursion_goes_a_hundred_thousand_deep(void **state)
 {
+    (void)state;
     f.options.save = JTS_SAVE_DECLARED;
     f.options.live_at_entry.general = jts_machine_isa(test_machine()) == JTS_ISA_X64 ? 0x20 : 1;
     f.options.live_at_exit.general = 1;
@@ -85,6 +90,7 @@ static void recursion_goes_a_hundred_thousand_deep(void **state)
 
 static void calls_past_the_side_stacks_end_run_unreported_and_are_counted(void **state)
 {
+    (void)state;
     jit_compile(runtime, &f);
     assert_int_equal(jit_call(&f, 0), 1);
     jts_hook_thread *thread = &jts_machine_block(test_machine())->hook;
@@ -101,6 +107,7 @@ static hook_log later;
 
 static uintptr_t replace_hooks(uintptr_t unused)
 {
+    (void)unused;
     assert_ok(jts_set_entry_hook(runtime, NULL, NULL));
     assert_ok(jts_set_exit_hook(runtime, NULL, NULL));
     assert_ok(jts_set_exit_hook(runtime, log_exit, &later));
@@ -109,6 +116,7 @@ static uintptr_t replace_hooks(uintptr_t unused)
 
 static void an_exit_hook_hears_only_of_calls_that_began_under_it(void **state)
 {
+    (void)state;
     jit_compile(runtime, &g);
     f.callee = jit_bind(replace_hooks);
     jit_compile(runtime, &f);
@@ -119,6 +127,7 @@ static void an_exit_hook_hears_only_of_calls_that_began_under_it(void **state)
 
 static uintptr_t move_f(uintptr_t unused)
 {
+    (void)unused;
     assert_ok(jts_code_moved(runtime, f.address, g.address));
     static const uint8_t junk[JIT_BYTES];
     assert_ok(jts_machine_write_code(test_machine(), f.address, junk, sizeof junk));
@@ -127,6 +136,7 @@ static uintptr_t move_f(uintptr_t unused)
 
 static void an_exit_names_the_function_where_it_is_now(void **state)
 {
+    (void)state;
     jit_assemble(runtime, &g);
     f = (jit_function){.tail = true, .callee = jit_bind(move_f)};
     jit_compile(runtime, &f);
@@ -137,6 +147,7 @@ static void an_exit_names_the_function_where_it_is_now(void **state)
 
 static void rewriting_is_refused_under_a_shadow_stack_and_exit_sites_work(void **state)
 {
+    (void)state;
     test_machine()->cpu.shadow_stack = true;
     const jts_status emitted = jts_emit_entry_site(runtime, NULL, f.bytes, JIT_BYTES, 0, &f.site);
     g.options.explicit_exits = true;
@@ -179,6 +190,7 @@ static void check_step(const jts_regs *regs, void *user)
 
 static void the_walk_crosses_every_instruction_of_every_site_and_stub(void **state)
 {
+    (void)state;
     if (!test_is_simulated())
         skip_because("only the simulator single-steps");
     jts_site_options options;
@@ -201,6 +213,7 @@ static void the_walk_crosses_every_instruction_of_every_site_and_stub(void **sta
 
 static uintptr_t check_callers(uintptr_t unused)
 {
+    (void)unused;
     jts_walker walker;
     jts_walk_from_here(&walker, runtime);
     size_t callers = 0;
@@ -212,6 +225,7 @@ static uintptr_t check_callers(uintptr_t unused)
 
 static void a_walk_sees_the_true_return_addresses_signed_or_not(void **state)
 {
+    (void)state;
     f = (jit_function){.callee = jit_bind(check_callers), .signs = true};
     jit_compile(runtime, &f);
     assert_int_equal(jit_call(&f, 3), 4);

@@ -49,8 +49,9 @@ typedef struct hook_log {
     char events[64];    /* the first of them: ( for an entry, ) for a return, ! for an unwind */
 } hook_log;
 
-void log_entry(uintptr_t function, uintptr_t location, void *log);
-void log_exit(uintptr_t function, jts_exit_kind kind, void *log);
+/* `user` is a hook_log. */
+void log_entry(uintptr_t function, uintptr_t location, void *user);
+void log_exit(uintptr_t function, jts_exit_kind kind, void *user);
 
 /* A runtime with both hooks writing to `log`. */
 jts_runtime *logging_runtime(hook_log *log);

@@ -210,6 +210,8 @@ void *call_outer(void *)
 void a_handler_on_a_higher_stack_leaves_the_calls_it_interrupted(void **)
 {
     compile({}, raise_signal, count_callers);
+    call(inner, 0); /* libgcc allocates when it first unwinds, which a handler must not */
+    seen = hook_log{};
     stacks = static_cast<char *>(
         mmap(nullptr, 5 * STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     struct sigaction action = {};

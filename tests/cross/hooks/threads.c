@@ -21,6 +21,7 @@ static sem_t parked, released;
 
 static int set_up(void **state)
 {
+    (void)state;
     runtime = logging_runtime(&seen);
     f = g = (jit_function){0};
     return sem_init(&parked, 0, 0) || sem_init(&released, 0, 0);
@@ -28,6 +29,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
+    (void)state;
     return jts_runtime_destroy(runtime) != JTS_OK;
 }
 
@@ -65,6 +67,7 @@ static uintptr_t finish(pthread_t thread)
 
 static uintptr_t park(uintptr_t unused)
 {
+    (void)unused;
     sem_post(&parked);
     sem_wait(&released);
     return 7;
@@ -96,6 +99,7 @@ static void remove_f(void)
 
 static void pending_returns_outlive_their_code_and_their_hooks(void **state)
 {
+    (void)state;
     jit_assemble(runtime, &g);
     assert_int_equal(with_a_thread_parked(move_f), 7);
     assert_int_equal(seen.function, g.address);
@@ -117,11 +121,13 @@ static void check_event(uintptr_t function, void *user, int *own)
 
 static void entry_0(uintptr_t function, uintptr_t location, void *user)
 {
+    (void)location;
     check_event(function, user, &users[0]);
 }
 
 static void entry_1(uintptr_t function, uintptr_t location, void *user)
 {
+    (void)location;
     check_event(function, user, &users[1]);
 }
 
@@ -137,6 +143,7 @@ static void exit_1(uintptr_t function, jts_exit_kind kind, void *user)
 
 static void *spin_in_f(void *unused)
 {
+    (void)unused;
     while (!stopping)
         strays += call(&f, 9) != 10;
     return NULL;
@@ -144,6 +151,7 @@ static void *spin_in_f(void *unused)
 
 static void hooks_and_sites_switch_while_threads_run_through_them(void **state)
 {
+    (void)state;
     f.options = (jts_site_options){.patchable = true, .save = JTS_SAVE_ARGUMENTS};
     jit_compile(runtime, &f);
     clear_hooks();
@@ -172,11 +180,13 @@ static bool write_alias(jts_addr address, const void *bytes, size_t size, void *
 
 static bool refuse_write(jts_addr address, const void *bytes, size_t size, void *user)
 {
+    (void)address, (void)bytes, (void)size, (void)user;
     return false;
 }
 
 static void the_jit_supplies_the_write_by_an_alias_or_a_callback(void **state)
 {
+    (void)state;
     const size_t page = (size_t)getpagesize();
     const int file = memfd_create("code", 0);
     require(ftruncate(file, (off_t)page) == 0);
@@ -212,12 +222,14 @@ static jts_addr last_side_stack;
 
 static uintptr_t end_thread(uintptr_t unused)
 {
+    (void)unused;
     last_side_stack = jts_native_block.hook.side_stack;
     pthread_exit(NULL);
 }
 
 static void a_thread_that_ends_closes_its_calls_and_frees_its_side_stack(void **state)
 {
+    (void)state;
     f.callee = jit_bind(end_thread);
     jit_compile(runtime, &f);
     finish(start(call_f, 1));
@@ -234,6 +246,7 @@ static uintptr_t coroutine_result;
 
 static uintptr_t yield(uintptr_t unused)
 {
+    (void)unused;
     jts_calls_switch(coroutine_calls, scheduler_calls);
     swapcontext(&coroutine, &scheduler);
     return 7;
@@ -247,6 +260,7 @@ static void run_coroutine(void)
 
 static uintptr_t resume(uintptr_t unused)
 {
+    (void)unused;
     jts_calls_switch(scheduler_calls, coroutine_calls);
     swapcontext(&scheduler, &coroutine);
     return 0;
@@ -254,6 +268,7 @@ static uintptr_t resume(uintptr_t unused)
 
 static void *call_g(void *unused)
 {
+    (void)unused;
     return (void *)call(&g, 0);
 }
 
@@ -283,6 +298,7 @@ static void start_coroutine(void)
 /* C frames point into their own stack, so the copy goes away and comes back. */
 static void a_coroutine_is_copied_and_resumes_on_another_thread(void **state)
 {
+    (void)state;
     NEEDS_PLAIN_STACKS();
     start_coroutine();
     char *copy = malloc(STACK_BYTES);
@@ -302,6 +318,7 @@ static void a_coroutine_is_copied_and_resumes_on_another_thread(void **state)
 
 static void a_coroutine_that_is_dropped_has_its_calls_unwound(void **state)
 {
+    (void)state;
     NEEDS_PLAIN_STACKS();
     start_coroutine();
     assert_fails(jts_calls_switch(coroutine_calls, scheduler_calls), JTS_ERR_BUSY, "still holds");

@@ -34,11 +34,13 @@ static void scramble(void)
 
 static void scramble_at_entry(uintptr_t function, uintptr_t location, void *user)
 {
+    (void)function, (void)location, (void)user;
     scramble();
 }
 
 static void scramble_at_exit(uintptr_t function, jts_exit_kind kind, void *user)
 {
+    (void)function, (void)kind, (void)user;
     scramble();
 }
 
@@ -56,6 +58,7 @@ static void call_in_state(jts_addr function, const xsave_area *before, xsave_are
 
 static void clear_upper_halves_stay_clear_and_the_rest_is_kept(void **state)
 {
+    (void)state;
     if (jts_machine_native()->cpu.vector_bytes == 16)
         skip_because("this CPU has no AVX");
     jts_runtime *runtime = test_runtime("");

@@ -56,6 +56,7 @@ static void compare(const char *triplet, const char *flags)
 
 static int reset(void **state)
 {
+    (void)state;
     jts_writer_free(&code);
     jts_writer_free(&source);
     code = source = (jts_writer){0};
@@ -164,11 +165,13 @@ static void x86_matches(bool wide)
 
 static void x86_matches_binutils(void **state)
 {
+    (void)state;
     x86_matches(false);
 }
 
 static void x64_matches_binutils(void **state)
 {
+    (void)state;
     x86_matches(true);
 }
 
@@ -230,6 +233,7 @@ static void arm64_register_round(jts_writer *o, unsigned r, unsigned s, unsigned
 
 static void arm64_matches_binutils(void **state)
 {
+    (void)state;
     for (int i = 0; i < ROUNDS; i++) {
         const unsigned r = below(31);
         const unsigned s = (r + 1 + below(30)) % 31;
@@ -296,11 +300,13 @@ static void arm_matches(bool thumb)
 
 static void a32_matches_binutils(void **state)
 {
+    (void)state;
     arm_matches(false);
 }
 
 static void thumb_matches_binutils(void **state)
 {
+    (void)state;
     arm_matches(true);
 }
 
