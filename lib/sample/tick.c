@@ -47,10 +47,11 @@ static void record_signal(jts_thread *thread, const jts_signal *signal, unsigned
 {
     jts_regs regs;
     jts_regs_from_context(signal->context, &regs);
-    const bool walkable =
-        !thread->sampler->runtime->machine->guest && signal->stack_room >= TICK_STACK_BYTES;
-    record_tick(thread, &(jts_sample_origin){.regs = walkable ? &regs : NULL, .pc = regs.pc},
-                count);
+    const jts_addr pc = regs.pc;
+    jts_machine *machine = thread->sampler->runtime->machine;
+    const bool walkable = signal->stack_room >= TICK_STACK_BYTES &&
+                          (!machine->guest || machine->guest->regs(machine, &regs));
+    record_tick(thread, &(jts_sample_origin){.regs = walkable ? &regs : NULL, .pc = pc}, count);
 }
 
 static void answer_signal(jts_thread *thread, const jts_signal *signal)
@@ -59,7 +60,7 @@ static void answer_signal(jts_thread *thread, const jts_signal *signal)
     if (atomic_load(&thread->sampled)) {
         jts_machine *machine = thread->sampler->runtime->machine;
         const unsigned count = signal->request ? 1 : jts_timer_count(&thread->timer, signal);
-        /* A simulator's registers are stale in a handler, so it takes its own samples. */
+        /* A running guest's registers are stale in a handler, so it takes its own samples. */
         if (count && !(machine->guest && machine->guest->interrupt(machine, count))) {
             if (outermost)
                 record_signal(thread, signal, count);
