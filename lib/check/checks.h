@@ -25,10 +25,13 @@ extern const jts_check jts_stack_checks[], jts_register_checks[], jts_return_che
  */
 bool jts_next_hooks(jts_rig *rig, unsigned *hooks, unsigned needed);
 
+/* Switches the sites of a patchable port. False if it has none of jitscope's. */
+bool jts_switch_sites(jts_rig *rig, bool on);
+
 /* Calls the leaf with each combination of hooks, from an aligned stack. */
 const char *jts_check_calls(jts_rig *rig);
 
-/* The same, from every offset that the stack pointer can have. */
+/* The same, from every offset that the stack pointer can have, and then the framed probe. */
 const char *jts_check_calls_at_every_offset(jts_rig *rig);
 
 /* Runs the checks whose results are not marked as not checked, and fills those in. Stops early only

@@ -35,6 +35,11 @@ static const char *check_cleared(jts_rig *rig)
         jts_rig_set_hooks(rig, hooks_offered(rig));
         jts_trial_run(rig, &(jts_trial){0}, sp);
     }
+    if (jts_switch_sites(rig, false)) {
+        jts_trial_run(rig, &(jts_trial){.unhooked = true}, rig->stack_top);
+        jts_switch_sites(rig, true);
+        jts_trial_run(rig, &(jts_trial){0}, rig->stack_top);
+    }
     return NULL;
 }
 

@@ -17,6 +17,15 @@ bool jts_next_hooks(jts_rig *rig, unsigned *hooks, unsigned needed)
     return true;
 }
 
+bool jts_switch_sites(jts_rig *rig, bool on)
+{
+    if (!rig->port->site.patchable || rig->port->set_hooks)
+        return false;
+    snprintf(rig->situation, sizeof rig->situation, "with the site switched %s", on ? "on" : "off");
+    jts_rig_require(rig, jts_site_switch_all(rig->runtime, on), "switching the sites");
+    return true;
+}
+
 const char *jts_check_calls(jts_rig *rig)
 {
     for (unsigned hooks = 0; jts_next_hooks(rig, &hooks, 0);)
@@ -35,6 +44,10 @@ const char *jts_check_calls_at_every_offset(jts_rig *rig)
                      ", called with sp %u bytes past a multiple of %d", offset, JTS_STACK_PERIOD);
             jts_trial_run(rig, &(jts_trial){0}, rig->stack_top + offset);
         }
+        /* A prologue may keep registers in its shadow space. */
+        snprintf(rig->situation + used, sizeof rig->situation - used, ", in the framed probe");
+        if (rig->port->offers & JTS_OFFERS_FRAMES && !rig->uses_shadow_space)
+            jts_trial_run(rig, &(jts_trial){.probe = JTS_PROBE_FRAMED}, rig->stack_top);
     }
     return NULL;
 }

@@ -73,6 +73,11 @@ static const char *check_frames(jts_rig *rig)
                  "with a caller whose frame is found through %s", rig->arch->register_names[base]);
         walk_through_call(rig, JTS_PROBE_FRAMED, base);
     }
+    if (jts_switch_sites(rig, false)) {
+        jts_rig_set_hooks(rig, 0);
+        walk_through_call(rig, JTS_PROBE_FRAMED, rig->convention->fp);
+        jts_switch_sites(rig, true);
+    }
     return NULL;
 }
 

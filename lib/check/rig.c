@@ -10,7 +10,6 @@ enum {
     RIG_CODE_BYTES = 16 << 10,
     RIG_STACK_GAP = 256 << 10,
     RIG_SIM_STACK_BYTES = 2 << 20,
-    RIG_INSTRUCTION_BUDGET = 100000,
     RIG_BODY_MAX_BYTES = 64
 };
 
@@ -151,7 +150,7 @@ static jts_addr rig_open_machine(jts_rig *rig)
         return jts_address(__builtin_frame_address(0));
     }
     const jts_sim_options options = {.stack_bytes = RIG_SIM_STACK_BYTES,
-                                     .instruction_budget = RIG_INSTRUCTION_BUDGET};
+                                     .instruction_budget = JTS_LOOP_INSTRUCTIONS};
     jts_rig_require(rig, rig->simulator->create(rig->port->isa, &options, &rig->machine),
                     "creating the simulator");
     static jts_machine_ops ops;

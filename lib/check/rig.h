@@ -14,6 +14,7 @@
 enum {
     JTS_MAX_CONVENTIONS = 2,
     JTS_MAX_HOST_CALLS = 16,
+    JTS_LOOP_INSTRUCTIONS = 100000, /* more than any stub runs */
     JTS_BOTH_HOOKS = JTS_OFFERS_ENTRY_HOOK | JTS_OFFERS_EXIT_HOOK,
     JTS_STOP_MARGIN = 8,     /* free bytes before each stop */
     JTS_STACK_PERIOD = 64,   /* the largest alignment that a stub may want */

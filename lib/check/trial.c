@@ -247,7 +247,7 @@ void jts_trial_enter(jts_rig *rig, jts_trial *call)
 {
     static const char where[] = "at the function's body";
     const jts_probe_code *probe = &rig->probes[call->probe];
-    const jts_state expected = rig->state;
+    call->entered = rig->state;
     const unsigned hooks = call->unhooked ? 0 : rig->hooks, entries = rig->entries;
     call_reach(rig, call, probe->jump, &probe->body, "the function's body");
 
@@ -258,7 +258,7 @@ void jts_trial_enter(jts_rig *rig, jts_trial *call)
     if (hooks & JTS_OFFERS_EXIT_HOOK)
         rig->pending[rig->pending_count++] = probe->address;
     if (call->probe != JTS_PROBE_FRAMED)
-        jts_state_compare(rig, &expected, &rig->kept_at_entry, where);
+        jts_state_compare(rig, &call->entered, &rig->kept_at_entry, where);
     call_compare_frame(rig, call, where);
 }
 
@@ -280,7 +280,9 @@ void jts_trial_compute(jts_rig *rig, const jts_trial *call)
 void jts_trial_leave(jts_rig *rig, jts_trial *call)
 {
     static const char where[] = "back in the caller";
-    jts_state expected = rig->state;
+    /* An epilogue owes the caller its registers; a leaf, whatever the body left. */
+    const bool framed = call->probe == JTS_PROBE_FRAMED;
+    jts_state expected = framed ? call->entered : rig->state;
     expected.cpu.general[rig->arch->sp] = call->sp;
     const unsigned entries = rig->entries;
     call_reach(rig, call, rig->probes[call->probe].body.tail, call->lands,
@@ -292,8 +294,7 @@ void jts_trial_leave(jts_rig *rig, jts_trial *call)
         jts_rig_fail(rig, JTS_BLAME_NONE, "entries still without an exit: expected %zu, found %zu",
                      call->depth, rig->pending_count);
     rig->pending_count = call->depth;
-    if (call->probe != JTS_PROBE_FRAMED)
-        jts_state_compare(rig, &expected, &rig->kept_at_exit, where);
+    jts_state_compare(rig, &expected, framed ? &rig->kept_by_callee : &rig->kept_at_exit, where);
     call_compare_frame(rig, call, where);
 }
 

@@ -19,6 +19,7 @@ struct jts_trial {
     jts_addr sp;                /* the caller's */
     const jts_stop_code *lands; /* where it must return */
     bool diverted;
+    jts_state entered;  /* at the function's first instruction */
     jts_addr location;  /* as the entry hook was given it */
     uint8_t frame_byte; /* from which the caller's frame is filled; 0 if it is not */
     size_t depth;       /* of rig->pending before it */

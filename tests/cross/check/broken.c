@@ -2,7 +2,7 @@
 #include "kit.h"
 
 #include "base/error.h"
-#include "base/util.h"
+#include "check/harness.h"
 
 #include <stdlib.h>
 
@@ -169,6 +169,33 @@ static void a_wrong_frame_description_fails(void **state)
         require_failure(&port, "return-signed", "the frame of the caller");
 }
 
+/* Swaps the prologue's two instructions, so that it saves the new frame pointer. */
+static jts_status compile_swapped_prologue(const jts_port *port, const jts_probe *probe)
+{
+    JTS_TRY(compile_own(port, probe));
+    if (!probe->framed)
+        return JTS_OK;
+    const jts_harness_convention *convention = jts_harness_get(port->isa)->conventions;
+    uint8_t bytes[16];
+    jts_writer out = jts_writer_over(bytes, sizeof bytes);
+    jts_put_opcode(&out, convention->set_fp);
+    jts_put_opcode(&out, convention->push_record);
+    const void *body =
+        memmem(jts_pointer(probe->address), JTS_PROBE_MAX_BYTES, probe->body, probe->body_size);
+    return jts_machine_write_code(jts_runtime_machine(probe->runtime), jts_address(body) - out.size,
+                                  bytes, out.size);
+}
+
+static void a_prologue_that_loses_a_register_fails(void **state)
+{
+    (void)state;
+    jts_port port;
+    require(jts_check_own_port(kit_isa(), 0, &port));
+    compile_own = port.compile;
+    port.compile = compile_swapped_prologue;
+    require_failure(&port, "registers-general", "in the framed probe");
+}
+
 static void the_other_checks_run_after_a_crash(void **state)
 {
     (void)state;
@@ -212,6 +239,7 @@ int main(void)
         cmocka_unit_test(a_port_that_promises_too_much_fails),
         cmocka_unit_test(a_private_convention_may_leave_registers_dead),
         cmocka_unit_test(a_wrong_frame_description_fails),
+        cmocka_unit_test(a_prologue_that_loses_a_register_fails),
         cmocka_unit_test(the_other_checks_run_after_a_crash),
         cmocka_unit_test(the_seed_repeats_a_failure),
     };
