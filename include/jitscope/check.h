@@ -83,6 +83,9 @@ typedef struct jts_check_simulator {
     jts_status (*call)(jts_machine *sim, jts_addr function, const char *signature,
                        const jts_value *args, jts_value *result);
     const jts_fault *(*fault)(const jts_machine *sim);
+    /* During a step: a number that changes with a vector register, or with the flags (`index` 0)
+     * or a floating-point control register (1 and 2). */
+    uint64_t (*fingerprint)(jts_machine *sim, bool vector, unsigned index);
     /* The instruction at `address`, as text. False if it is none. */
     bool (*disassemble)(jts_isa isa, bool thumb, jts_addr address, char *text, size_t capacity);
 } jts_check_simulator;

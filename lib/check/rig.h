@@ -14,6 +14,7 @@
 enum {
     JTS_MAX_CONVENTIONS = 2,
     JTS_MAX_HOST_CALLS = 16,
+    JTS_TRACED_CONTROLS = 3,
     JTS_LOOP_INSTRUCTIONS = 100000, /* more than any stub runs */
     JTS_BOTH_HOOKS = JTS_OFFERS_ENTRY_HOOK | JTS_OFFERS_EXIT_HOOK,
     JTS_STOP_MARGIN = 8,     /* free bytes before each stop */
@@ -103,6 +104,9 @@ typedef struct jts_trace {
     jts_addr guarded;
     uint8_t guarded_bytes[JTS_GUARDED_BYTES];
     size_t guard_writer; /* 1 + the step that first changed them, or 0 */
+    /* The vectors and then the controls, and 1 + the step that last changed each. */
+    uint64_t fingerprints[JTS_VECTOR_COUNT + JTS_TRACED_CONTROLS];
+    size_t writers[JTS_VECTOR_COUNT + JTS_TRACED_CONTROLS];
 } jts_trace;
 
 /* What guest code reads and writes. */
@@ -227,7 +231,14 @@ bool jts_rig_ran_just_before(const jts_rig *rig, jts_addr address);
 
 /* Which instruction a failure is put down to. Values below these name a general register, and so
  * the last instruction to change it. */
-enum { JTS_BLAME_NONE = JTS_REG_NONE, JTS_BLAME_LATEST, JTS_BLAME_HOOK, JTS_BLAME_GUARD };
+enum {
+    JTS_BLAME_VECTOR = JTS_REG_COUNT,                        /* plus its number */
+    JTS_BLAME_CONTROL = JTS_BLAME_VECTOR + JTS_VECTOR_COUNT, /* plus its index in the state */
+    JTS_BLAME_NONE = JTS_REG_NONE,
+    JTS_BLAME_LATEST,
+    JTS_BLAME_HOOK,
+    JTS_BLAME_GUARD
+};
 
 /* "NAME+0x12: mov rax, rbx". The instruction must be readable. */
 void jts_rig_describe(const jts_rig *rig, jts_addr pc, jts_writer *out);

@@ -189,6 +189,7 @@ typedef struct state_part {
     unsigned reg;
     size_t offset;     /* of the register in the state */
     size_t start, end; /* the bytes of it to compare */
+    unsigned suspect;
 } state_part;
 
 static void compare_part(jts_rig *rig, const jts_state *expected, state_part part,
@@ -203,7 +204,7 @@ static void compare_part(jts_rig *rig, const jts_state *expected, state_part par
         const bool by_hook =
             !memcmp(found, (const uint8_t *)&rig->clobbers.cpu + part.offset + at, size);
         char wanted_text[2 * STATE_HEX_MAX_BYTES + 1], found_text[sizeof wanted_text];
-        jts_rig_fail(rig, by_hook ? JTS_BLAME_HOOK : JTS_BLAME_NONE,
+        jts_rig_fail(rig, by_hook ? JTS_BLAME_HOOK : part.suspect,
                      "%s%u (bytes %zu to %zu) %s: expected 0x%s, found 0x%s%s", part.bank, part.reg,
                      at, at + size - 1, where, state_hex(wanted, size, wanted_text),
                      state_hex(found, size, found_text), by_hook ? ", which the hook left" : "");
@@ -219,15 +220,18 @@ static void compare_vectors(jts_rig *rig, const jts_state *expected, const jts_k
     for (unsigned reg = 0; reg < cpu->vector_count; reg++) {
         const unsigned bytes = kept->vector_bytes[reg];
         const unsigned base = JTS_MIN(bytes, harness->base_vector_bytes);
-        const state_part part = {harness->vector_name, reg,
+        const state_part part = {harness->vector_name,
+                                 reg,
                                  JTS_STATE_AT(vectors) + reg * cpu->vector_bytes,
-                                 rig->watch & JTS_WATCH_VECTORS ? 0 : base, wide ? bytes : base};
+                                 rig->watch & JTS_WATCH_VECTORS ? 0 : base,
+                                 wide ? bytes : base,
+                                 JTS_BLAME_VECTOR + reg};
         compare_part(rig, expected, part, where);
     }
     unsigned bytes;
     for (unsigned reg = 0; wide && kept->everything && reg < state_masks(rig, &bytes); reg++) {
-        const state_part part = {harness->mask_name, reg, JTS_STATE_AT(masks) + reg * bytes, 0,
-                                 bytes};
+        const state_part part = {
+            harness->mask_name, reg, JTS_STATE_AT(masks) + reg * bytes, 0, bytes, JTS_BLAME_NONE};
         compare_part(rig, expected, part, where);
     }
 }
@@ -241,6 +245,15 @@ static bool control_is_watched(const jts_rig *rig, const jts_control *control)
            (control->kind == JTS_CONTROL_FLOAT ? JTS_WATCH_FLOAT_CONTROL : JTS_WATCH_FLAGS);
 }
 
+static unsigned control_suspect(const jts_rig *rig, const jts_control *control)
+{
+    const unsigned index = (control->offset - JTS_STATE_AT(control)) / (unsigned)sizeof(uint64_t);
+    if (rig->simulator && index < JTS_TRACED_CONTROLS)
+        return JTS_BLAME_CONTROL + index;
+    const bool by_hook = control_get(&rig->state, control) == control_get(&rig->clobbers, control);
+    return by_hook ? JTS_BLAME_HOOK : JTS_BLAME_NONE;
+}
+
 static void compare_controls(jts_rig *rig, const jts_state *expected, const jts_kept *kept,
                              const char *where)
 {
@@ -249,9 +262,7 @@ static void compare_controls(jts_rig *rig, const jts_state *expected, const jts_
         const uint32_t wanted = control_get(expected, control);
         const uint32_t found = control_get(&rig->state, control);
         if (control_is_kept(kept, control) && control_is_watched(rig, control) && found != wanted)
-            jts_rig_fail(rig,
-                         found == control_get(&rig->clobbers, control) ? JTS_BLAME_HOOK
-                                                                       : JTS_BLAME_NONE,
+            jts_rig_fail(rig, control_suspect(rig, control),
                          "%s %s: expected %#x, found %#x (of the bits %#x)", control->name, where,
                          wanted, found, control->varied);
     }
@@ -265,8 +276,9 @@ static void compare_floats(jts_rig *rig, const jts_state *expected, const char *
         jts_rig_fail(rig, JTS_BLAME_NONE, "the x87 stack %s: expected %u values, found %u", where,
                      wanted, found);
     for (unsigned i = 0; i < wanted; i++) {
-        const state_part part = {"st", i, stack->values + i * JTS_X87_VALUE_BYTES, 0,
-                                 JTS_X87_VALUE_BYTES};
+        const state_part part = {
+            "st",          i, stack->values + i * JTS_X87_VALUE_BYTES, 0, JTS_X87_VALUE_BYTES,
+            JTS_BLAME_NONE};
         compare_part(rig, expected, part, where);
     }
 }

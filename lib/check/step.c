@@ -53,6 +53,21 @@ static bool trace_is_own(const jts_rig *rig, size_t index)
     return jts_rig_is_own_code(rig, trace_step(&rig->trace, index)->pc);
 }
 
+static void trace_note_writers(jts_rig *rig)
+{
+    jts_trace *trace = &rig->trace;
+    for (unsigned i = 0; i < JTS_COUNT(trace->writers); i++) {
+        const bool vector = i < JTS_VECTOR_COUNT;
+        if (vector && i >= rig->machine->cpu.vector_count)
+            continue;
+        const uint64_t now =
+            rig->simulator->fingerprint(rig->machine, vector, i % JTS_VECTOR_COUNT);
+        if (now != trace->fingerprints[i] || !trace->count)
+            trace->writers[i] = trace->count;
+        trace->fingerprints[i] = now;
+    }
+}
+
 void jts_rig_take_step(const jts_regs *regs, void *user)
 {
     jts_rig *rig = user;
@@ -63,6 +78,8 @@ void jts_rig_take_step(const jts_regs *regs, void *user)
     if (trace->guarded && !trace->guard_writer &&
         memcmp(jts_pointer(trace->guarded), trace->guarded_bytes, JTS_GUARDED_BYTES) != 0)
         trace->guard_writer = trace->count;
+    if (rig->tracing && rig->simulator)
+        trace_note_writers(rig);
     trace->steps[trace->count++ % JTS_TRACE_STEPS] = *regs;
     rig->result->steps += !own;
     if (trace->count > JTS_LOOP_INSTRUCTIONS)
@@ -151,8 +168,12 @@ static size_t trace_culprit(const jts_rig *rig, unsigned suspect)
     case JTS_BLAME_GUARD:
         return rig->trace.guard_writer > trace_oldest(&rig->trace) ? rig->trace.guard_writer : 0;
     default:
-        return trace_latest_change(rig, suspect);
+        break;
     }
+    if (suspect < JTS_BLAME_VECTOR)
+        return trace_latest_change(rig, suspect);
+    const size_t writer = rig->trace.writers[suspect - JTS_BLAME_VECTOR];
+    return writer > trace_oldest(&rig->trace) ? writer : 0;
 }
 
 void jts_rig_blame(const jts_rig *rig, unsigned suspect, jts_writer *out)

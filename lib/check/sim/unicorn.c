@@ -1,11 +1,29 @@
 /* The simulator and the disassembler, for the conformance kit. */
 #include "base/util.h"
+#include "sim/sim.h"
 
 #include <jitscope/check.h>
 
 #include <capstone/capstone.h>
 
 enum { LONGEST_INSTRUCTION = 15 };
+
+static uint64_t fingerprint(jts_machine *sim, bool vector, unsigned index)
+{
+    static const struct {
+        int first_vector, controls[3];
+    } names[] = {[JTS_ISA_ARM] = {UC_ARM_REG_D0, {UC_ARM_REG_APSR_NZCV, UC_ARM_REG_FPSCR}},
+                 [JTS_ISA_ARM64] = {UC_ARM64_REG_Q0,
+                                    {UC_ARM64_REG_NZCV, UC_ARM64_REG_FPCR, UC_ARM64_REG_FPSR}},
+                 [JTS_ISA_X86] = {UC_X86_REG_XMM0, {UC_X86_REG_EFLAGS, UC_X86_REG_MXCSR}},
+                 [JTS_ISA_X64] = {UC_X86_REG_XMM0, {UC_X86_REG_EFLAGS, UC_X86_REG_MXCSR}}};
+    const jts_isa isa = jts_machine_isa(sim);
+    const int reg = vector ? names[isa].first_vector + (int)index : names[isa].controls[index];
+    uint64_t halves[2] = {0};
+    if (reg)
+        uc_reg_read(((jts_sim *)sim)->engine, reg, halves);
+    return halves[0] + 3 * halves[1];
+}
 
 static bool disassemble(jts_isa isa, bool thumb, jts_addr address, char *text, size_t capacity)
 {
@@ -38,6 +56,7 @@ const jts_check_simulator *jts_check_unicorn(void)
                                                 .set_step = jts_sim_set_step,
                                                 .call = jts_sim_call,
                                                 .fault = jts_sim_fault,
+                                                .fingerprint = fingerprint,
                                                 .disassemble = disassemble};
     return &unicorn;
 }

@@ -17,6 +17,9 @@
   .ifc \fault, drops-thumb-bit
     bic lr, #1
   .endif
+  .ifc \fault, changes-flags
+    cmp r0, r0
+  .endif
     b 9f
 8:  .long 0
 2:

@@ -29,6 +29,9 @@
   .ifc \fault, leaks-stack
     sub sp, sp, #16
   .endif
+  .ifc \fault, changes-flags
+    cmp x0, x0
+  .endif
     b 9f
     .balign 8
 8:  .quad 0

@@ -8,6 +8,9 @@
   .ifc \fault, leaks-stack
     push (%rsp)
   .endif
+  .ifc \fault, changes-flags
+    cmp %eax, %eax
+  .endif
     jmp 9f
 8:  .quad 0
 2:

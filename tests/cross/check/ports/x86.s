@@ -8,6 +8,9 @@
   .ifc \fault, leaks-stack
     push (%esp)
   .endif
+  .ifc \fault, changes-flags
+    cmp %eax, %eax
+  .endif
     jmp 9f
 8:  .long 0
 2:
