@@ -24,11 +24,11 @@ static unsigned ticks_of(const char *folded, const char *chain)
 }
 
 /* Returns folded stacks, with bare names. */
-static const char *profile_program(const char *name, int milliseconds)
+static const char *profile_program(const char *name, int interval_us)
 {
-    const test_result run = test_run("rm -f *.log; JITSCOPE=prof JITSCOPE_INTERVAL_US=100 " TCC_RUN
-                                     " '" PROGRAMS "%s' %d",
-                                     name, milliseconds);
+    const test_result run = test_run("rm -f *.log; JITSCOPE=prof JITSCOPE_INTERVAL_US=%d " TCC_RUN
+                                     " '" PROGRAMS "%s' 1200",
+                                     interval_us, name);
     assert_string_equal(run.err, "");
     assert_int_equal(run.status, 0);
     report("--format=folded -o folded");
@@ -42,7 +42,7 @@ static void callers_are_right_in_prologues_and_epilogues(void **state)
     (void)state;
     if (SIGNALS_ARE_DELAYED)
         skip_because(DELAYED_SIGNALS);
-    const char *folded = profile_program("calls.c", 0);
+    const char *folded = profile_program("calls.c", 100);
     assert_true(ticks_of(folded, "middle ") > 0);
     assert_int_equal(ticks_of(folded, ";main;middle "), ticks_of(folded, "middle "));
     assert_true(count_parts(folded, "leaf_") > 0);
@@ -54,8 +54,7 @@ static void time_goes_60_30_10_to_the_right_functions_and_callers(void **state)
     (void)state;
     if (SIGNALS_ARE_DELAYED)
         skip_because(DELAYED_SIGNALS);
-    const bool precise = has_precise_timer();
-    const char *folded = profile_program("shares.c", precise ? 800 : 1200);
+    const char *folded = profile_program("shares.c", 500);
     const unsigned sixty = ticks_of(folded, ";main;left;sixty ");
     const unsigned thirty = ticks_of(folded, ";main;right;thirty ");
     const unsigned ten = ticks_of(folded, ";main;right;ten ");
@@ -64,7 +63,7 @@ static void time_goes_60_30_10_to_the_right_functions_and_callers(void **state)
                                                ticks_of(folded, "ten "));
     if (!(sixty > thirty && thirty > ten && ten > 0))
         fail_with("the order is wrong in:\n%s", folded);
-    if (precise && !test_is_under_qemu()) {
+    if (has_precise_timer() && !test_is_under_qemu()) {
         assert_in_range(1000 * sixty / (sixty + thirty + ten), 570, 630);
         assert_in_range(1000 * thirty / (sixty + thirty + ten), 270, 330);
         assert_in_range(1000 * ten / (sixty + thirty + ten), 70, 130);

@@ -99,7 +99,7 @@ static void two_threads_with_equal_work_get_equal_shares(void **state)
 /* Spends the first half of each of the sampler's periods in one state, and the rest in another. */
 static void check_a_program_in_step(jts_clock clock, int system_clock)
 {
-    enum { PERIOD_US = 400, PERIODS = 600 };
+    enum { PERIOD_US = 430, PERIODS = 600 };
     recording record;
     recording_start(&record, clock, PERIOD_US);
     const uint64_t end = clock_us(CLOCK_THREAD_CPUTIME_ID) + PERIOD_US * PERIODS;
@@ -110,19 +110,21 @@ static void check_a_program_in_step(jts_clock clock, int system_clock)
             ;
     }
     recording_stop(&record);
-    /* A thread that waits for the CPU gets its wall ticks in one lump, which says nothing here. */
+    /* Lumps of ticks, for kernel time or a wait for the CPU, count once. */
     size_t signals = 0;
+    size_t in_first_half = 0;
     size_t changes = 0;
     for (size_t i = 1; i < record.ticks.count; i++) {
         const jts_tick *tick = &record.ticks.items[i];
-        signals += tick->time_ns != tick[-1].time_ns;
+        if (tick->time_ns == tick[-1].time_ns)
+            continue;
+        signals++;
+        in_first_half += tick->state == JTS_STATE_GC;
         changes += tick->state != tick[-1].state;
     }
     assert_true(signals > PERIODS / 2);
     assert_true(changes > signals / 8);
-    if (clock == JTS_CLOCK_CPU)
-        assert_in_range(100 * recording_count_state(&record, JTS_STATE_GC) / record.ticks.count, 33,
-                        67);
+    assert_in_range(100 * in_first_half / JTS_MAX(signals, 1), 35, 65);
     recording_free(&record);
 }
 
