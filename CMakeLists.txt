@@ -6,7 +6,7 @@ project(jitscope VERSION ${version} LANGUAGES C
     DESCRIPTION "Hooks, stack walks, code events and a sampling profiler for JIT compilers")
 
 # Inside another project only the core is built, and it needs nothing but libc.
-option(JITSCOPE_REPORT "Build jitscope-report" ${PROJECT_IS_TOP_LEVEL})
+option(JITSCOPE_REPORT "Build jitscope-report, jitscope-elf and the command" ${PROJECT_IS_TOP_LEVEL})
 option(JITSCOPE_CHECK "Build jitscope-check" ${PROJECT_IS_TOP_LEVEL})
 option(JITSCOPE_SIM "Build jitscope-sim, and link it (GPL-2.0) into the command and tinyvm" OFF)
 option(JITSCOPE_INSTALL "Build the shared libraries, and add install and package rules" ${PROJECT_IS_TOP_LEVEL})

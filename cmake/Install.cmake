@@ -8,7 +8,7 @@ set(public_headers ${PROJECT_SOURCE_DIR}/include/jitscope)
 
 set(libraries "")
 set(archives "")
-foreach(name jitscope jitscope-report jitscope-sim jitscope-check)
+foreach(name jitscope jitscope-report jitscope-elf jitscope-sim jitscope-check)
     if(TARGET ${name})
         list(APPEND libraries ${name})
         list(APPEND archives $<TARGET_FILE:${name}>)
@@ -76,6 +76,7 @@ list(JOIN gdb_link_options " " gdb_flags)
 jts_add_pkg_config(jitscope "${PROJECT_DESCRIPTION}" "" "-pthread -ldl ${gdb_flags}")
 jts_add_pkg_config(jitscope-report "Tick logs, call traces and profile exports"
     "libdw libelf jansson libprotobuf-c zlib" "-liberty -lm")
+jts_add_pkg_config(jitscope-elf "Registers the functions of an in-memory ELF object" "libdw libelf" "")
 jts_add_pkg_config(jitscope-sim "Runs any ISA's generated code on Unicorn (GPL-2.0)" "unicorn libffi" "-lm")
 jts_add_pkg_config(jitscope-check "Conformance checks for a JIT's back end" "libffi" "")
 
