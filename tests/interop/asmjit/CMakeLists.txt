@@ -1,0 +1,3 @@
+if(TARGET asmjit-run)
+    jts_add_test(asmjit SOURCES asmjit.c LINK jitscope-report NEEDS asmjit-run asmjit-port jitscope-cli)
+endif()
