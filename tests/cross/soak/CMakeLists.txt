@@ -1,0 +1,1 @@
+jts_add_cross_test(soak SOURCES soak.c)
