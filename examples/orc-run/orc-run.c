@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 /* Bytes of no-ops that LLVM leaves at the start of each function. */
-#define SITE_ROOM "16"
+#define SITE_ROOM "32"
 
 static jts_runtime *runtime;
 static LLVMOrcLLJITRef jit;
@@ -65,7 +65,7 @@ static bool write_code(jts_addr address, const void *bytes, size_t size, void *u
 
 static jts_status emit_site(jts_code *code, void *user)
 {
-    enum { ROOM = 16, X64_NOP = 0x90 };
+    enum { ROOM = 32, X64_NOP = 0x90 };
     /* Not JTS_SAVE_ARGUMENTS: LLVM gives static functions conventions of its own. */
     static const jts_site_options options = {.patchable = true};
     uint8_t site[ROOM];

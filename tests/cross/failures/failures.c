@@ -89,8 +89,10 @@ static void a_cold_start_recovers_from_each_failure(void **state)
     (void)state;
     require(!chdir(test_folder()));
     test_machine();
-    for (unsigned call = 1; run_session(call) != JTS_OK || inject_victim(); call++)
-        continue;
+    unsigned call = 0;
+    do
+        (void)run_session(++call);
+    while (inject_victim());
     assert_ok(run_session(0));
 }
 

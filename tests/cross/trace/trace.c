@@ -149,7 +149,7 @@ static void threads_that_come_and_go_lose_nothing(void **state)
 {
     (void)state;
     if (test_is_simulated()) {
-        finish();
+        assert_ok(jts_runtime_destroy(runtime));
         skip_because("a simulator has one thread");
     }
     jts_addr functions[] = {emit_caller("caller"), emit_leaf("leaf").address};
@@ -204,7 +204,7 @@ static void a_full_disk_is_counted_and_the_program_runs_on(void **state)
     const unsigned long lost = strtoul(strstr(report, "in calls, ") + 10, NULL, 10);
     assert_in_range(calls, 1000, 9000);
     assert_in_range(2 * calls + lost, 20000, 20002); /* up to two calls lost only their exits */
-    finish();
+    assert_ok(jts_runtime_destroy(runtime));
 }
 
 #define FOR_BOTH(test)                                                                             \

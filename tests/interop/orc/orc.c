@@ -10,7 +10,7 @@ static int compile(void **state)
 {
     (void)state;
     return test_run("cp '" TEST_SOURCE_DIR "/tests/interop/orc/program.c' . && clang -O2 -g -c "
-                                           "-emit-llvm program.c && clang program.bc -o ahead")
+                    "-emit-llvm program.c && clang program.bc -o ahead")
         .status;
 }
 
@@ -32,9 +32,9 @@ static void entries_are_switched_on_while_it_runs(void **state)
 {
     (void)state;
     const test_result result = test_run(
-        "await() { n=0; until [ -s $1 ] || [ $((n += 1)) -gt 3000 ]; do sleep 0.02; done; };"
+        "await() { n=0; until [ -s $1 ] || [ $((n += 1)) -gt 1000 ]; do sleep 0.02; done; };"
         "JITSCOPE=trace " RUN " stop >started 2>switched & await started; kill -USR1 $!; await "
-                              "switched; touch stop; wait $!;"
+        "switched; touch stop; wait $!;"
         "echo status $?; " REPORT " *.trace");
     assert_contains(result.out, "status 3");
     assert_contains(result.out, " 1000  *after ");
