@@ -32,6 +32,7 @@ static jts_status pass_args(jts_sim *sim, jts_sim_level *level, const jts_plan *
     if (!jts_sim_is_data(sim, lowest, (size_t)(top - lowest)))
         return JTS_FAIL(JTS_ERR_LIMIT, "the guest's stack has no room for another call");
 
+    sim->in_host = false;
     for (unsigned i = 0; i < plan->signature.count; i++) {
         const jts_place *place = &plan->args[i];
         uint64_t bits = 0;
@@ -73,7 +74,6 @@ static jts_status run_guest(jts_sim *sim, jts_addr function)
 {
     atomic_store(&sim->runner, pthread_self());
     sim->depth++;
-    sim->in_host = false;
     sim->pc = function & ~sim->machine.arch->mode_bits;
     const uc_err error = uc_emu_start(sim->engine, function, sim->machine.host_return, 0, 0);
     const bool returned = !error && !sim->halting &&
@@ -94,6 +94,7 @@ static void return_to_host_function(jts_sim *sim, const jts_sim_level *level)
     if (arch->link != JTS_REG_NONE)
         write_general(sim, arch->link, level->outer.general[arch->link]);
     sim->pc = level->outer.pc;
+    atomic_signal_fence(memory_order_release);
     sim->in_host = true;
     sim->called_back = true;
     /* The host function may deal with any other fault, and the outer call then goes on. */

@@ -49,9 +49,9 @@ typedef struct jts_sim {
     unsigned depth;
     _Atomic(pthread_t) runner; /* 0 when the guest is not running */
     jts_addr pc;               /* Unicorn's own is stale inside a hook */
-    bool in_host;
-    bool called_back; /* by the host function that is running */
-    bool halting;     /* the innermost run has faulted */
+    volatile bool in_host;     /* a signal handler may then read the registers */
+    bool called_back;          /* by the host function that is running */
+    bool halting;              /* the innermost run has faulted */
     jts_fault fault;
 
     bool attentive; /* a step, a budget or a count needs each instruction */

@@ -106,7 +106,7 @@ jts_status jts_sim_watch(jts_machine *machine, jts_machine_sampler sampler, void
 bool jts_sim_interrupt(jts_machine *machine, unsigned count)
 {
     jts_sim *sim = (jts_sim *)machine;
-    if (atomic_load(&sim->runner) != pthread_self())
+    if (atomic_load(&sim->runner) != pthread_self() || sim->in_host)
         return false;
     atomic_fetch_add(&sim->pending_samples, count);
     return true;

@@ -64,25 +64,22 @@ void jts_put_sleb(jts_writer *out, int64_t value)
     jts_put_int(out, (uint64_t)value & 0x7f, 1);
 }
 
-static inline void put_digits(jts_writer *out, uint64_t value, unsigned base)
+void jts_put_decimal(jts_writer *out, uint64_t value)
 {
     char digits[20];
     size_t first = sizeof digits;
     do {
-        digits[--first] = "0123456789abcdef"[value % base];
-        value /= base;
+        digits[--first] = (char)('0' + value % 10);
+        value /= 10;
     } while (value);
     jts_put(out, digits + first, sizeof digits - first);
 }
 
-void jts_put_decimal(jts_writer *out, uint64_t value)
-{
-    put_digits(out, value, 10);
-}
-
 void jts_put_hex(jts_writer *out, uint64_t value)
 {
-    put_digits(out, value, 16);
+    size_t count = (size_t)(67 - __builtin_clzll(value | 1)) / 4;
+    for (uint8_t *digits = jts_put_space(out, count); digits && count; value >>= 4)
+        digits[--count] = (uint8_t) "0123456789abcdef"[value & 15];
 }
 
 void jts_put_format(jts_writer *out, const char *format, ...)

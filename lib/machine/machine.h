@@ -34,8 +34,8 @@ typedef struct jts_guest_ops {
     /* Sets or clears the sampler. It is called after `interrupt`, or else every `instructions`. */
     jts_status (*watch)(jts_machine *machine, jts_machine_sampler sampler, void *user,
                         uint64_t instructions);
-    /* Asks for samples at the next instruction, or when the present host call ends. False if the
-     * calling thread is not running the guest. Signal-safe. */
+    /* Asks for samples before the next instruction. False if the calling thread is not running the
+     * guest, or is in a host call, where `regs` serves a handler too. Signal-safe. */
     bool (*interrupt)(jts_machine *machine, unsigned count);
 } jts_guest_ops;
 

@@ -45,26 +45,31 @@ static void the_timer_samples_the_guest_without_changing_its_results(void **stat
     recording_free(&record);
 }
 
+static jts_thread *burning_thread;
+
 static uintptr_t burn(uintptr_t us)
 {
+    jts_thread_set_state(burning_thread, JTS_STATE_GC);
     burn_cpu_us(us);
+    jts_thread_set_state(burning_thread, JTS_STATE_GENERATED);
     return us;
 }
 
-static void time_in_a_host_call_goes_to_it_and_its_guest_caller(void **state)
+static void time_in_a_host_call_has_its_state_and_its_guest_caller(void **state)
 {
     (void)state;
     recording record;
     recording_start(&record, JTS_CLOCK_CPU, 500);
     test_function_add(&caller, record.runtime, (jts_frame){.prologue = JTS_PROLOGUE_FRAME_POINTER},
                       test_bind(burn));
+    burning_thread = record.thread;
     test_call(caller.entry, 60000);
     recording_stop(&record);
     size_t count = 0;
     for (size_t i = 0; i < record.ticks.count; i++) {
         const jts_tick *tick = &record.ticks.items[i];
-        count += tick->frames[0] == (uintptr_t)burn && tick->depth == 2 &&
-                 tick->frames[1] + 1 == caller.return_site;
+        count += tick->state == JTS_STATE_GC && tick->frames[0] == (uintptr_t)burn &&
+                 tick->depth == 2 && tick->frames[1] + 1 == caller.return_site;
     }
     assert_true(count > JTS_MAX(record.ticks.count / 2, 5));
     recording_free(&record);
@@ -98,7 +103,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_timer_samples_the_guest_without_changing_its_results),
-        cmocka_unit_test(time_in_a_host_call_goes_to_it_and_its_guest_caller),
+        cmocka_unit_test(time_in_a_host_call_has_its_state_and_its_guest_caller),
         cmocka_unit_test(sampling_by_instruction_count_repeats_exactly)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -46,16 +46,15 @@ static void find_package_gives_the_shared_and_the_static_library(void **state)
 static void pkg_config_links_each_library(void **state)
 {
     (void)state;
-    shell(
-        PACKAGE
-        "cc consumer/main.c -o linked -Wl,--no-as-needed"
-        " $(pkg-config --cflags --libs jitscope-report jitscope-elf jitscope-sim jitscope-check)");
+    shell(PACKAGE "cc consumer/main.c -o linked -Wl,--no-as-needed"
+                  " $(pkg-config --cflags --libs jitscope-report jitscope-elf jitscope-sim "
+                  "jitscope-check-sim)");
     assert_profiles("./linked");
     shell(PACKAGE
           "cc consumer/main.c -o whole -Wl,--whole-archive root/usr/lib/*.a "
           "-Wl,--no-whole-archive -Wl,--as-needed"
           " $(pkg-config --static --cflags --libs jitscope-report jitscope-elf jitscope-sim "
-          "jitscope-check | sed 's/-ljitscope[a-z-]*//g')");
+          "jitscope-check-sim | sed 's/-ljitscope[a-z-]*//g')");
     assert_profiles("./whole");
 }
 
