@@ -49,10 +49,12 @@ uint64_t jts_os_thread_cpu_ns(uint32_t thread)
     return read_clock_ns(thread_clock(thread, EXACT_TOTAL));
 }
 
-static uint64_t thread_kernel_ns(uint32_t thread)
+static jts_thread_times read_thread_times(uint32_t thread)
 {
-    const uint64_t user = read_clock_ns(thread_clock(thread, TICKED_USER));
-    return read_clock_ns(thread_clock(thread, TICKED_TOTAL)) - user;
+    jts_thread_times times = {.exact_ns = jts_os_thread_cpu_ns(thread)};
+    times.ticked_ns = read_clock_ns(thread_clock(thread, TICKED_TOTAL));
+    times.ticked_user_ns = read_clock_ns(thread_clock(thread, TICKED_USER));
+    return times;
 }
 
 static uint64_t scheduler_tick_ns(void)
@@ -140,8 +142,8 @@ jts_status jts_timer_open(jts_timer *timer, jts_timer_kind kind, uint32_t thread
                                                 : JTS_MAX(interval_ns, TIMER_LEAST_DELAY_NS);
     timer->random = jts_os_now_ns();
     timer->delay_ns = timer->phase_ns = timer_random_below(timer, timer->period_ns);
-    timer->counted_ns = kind == JTS_TIMER_CPU_PRECISE ? thread_kernel_ns(thread)
-                                                      : read_clock_ns(timer_clock(timer));
+    timer->counted_ns = timer->kernel_ns = read_clock_ns(timer_clock(timer));
+    timer->times = read_thread_times(thread);
     const jts_status status = open_timer_sources(timer, signal);
     if (status != JTS_OK)
         timer->kind = JTS_TIMER_NONE;
@@ -206,13 +208,26 @@ static unsigned count_due_samples(jts_timer *timer)
     return count;
 }
 
+/* A scheduler tick that found the thread in the kernel is signalled as it comes back out, so the
+ * kernel's time goes to the code that asked for it. On a busy machine ticks miss a thread, so each
+ * stands for all of its CPU time since the last. */
+static unsigned count_kernel_samples(jts_timer *timer)
+{
+    const jts_thread_times before = timer->times;
+    timer->times = read_thread_times(timer->thread);
+    const uint64_t ticked = timer->times.ticked_ns - before.ticked_ns;
+    const uint64_t user = timer->times.ticked_user_ns - before.ticked_user_ns;
+    if (user < ticked)
+        timer->kernel_ns +=
+            (timer->times.exact_ns - before.exact_ns) * (256 * (ticked - user) / ticked) / 256;
+    return count_periods_until(timer, timer->kernel_ns);
+}
+
 unsigned jts_timer_count(jts_timer *timer, const jts_signal *signal)
 {
     if (timer->kind != JTS_TIMER_CPU_PRECISE)
         return timer->kind == JTS_TIMER_NONE ? 0 : count_due_samples(timer);
-    /* A scheduler tick that found the thread in the kernel is signalled as it comes back out, so
-     * the kernel's time goes to the code that asked for it. */
-    return signal->timer ? count_periods_until(timer, thread_kernel_ns(timer->thread)) : 1;
+    return signal->timer ? count_kernel_samples(timer) : 1;
 }
 
 void jts_timer_continue(jts_timer *timer, const jts_signal *signal)

@@ -14,15 +14,23 @@ typedef enum jts_timer_kind {
     JTS_TIMER_CPU_PRECISE /* a perf event for user time, and the scheduler's tick for the rest */
 } jts_timer_kind;
 
+typedef struct jts_thread_times {
+    uint64_t exact_ns;
+    uint64_t ticked_ns;
+    uint64_t ticked_user_ns;
+} jts_thread_times;
+
 typedef struct jts_timer {
     jts_timer_kind kind;
     uint32_t thread;
     timer_t posix;
     atomic_int event; /* keeps its value after a close, to recognise a late signal */
     uint64_t period_ns;
-    uint64_t counted_ns; /* how far on its clock the samples have been taken */
-    uint64_t phase_ns;   /* from there to the next sample */
-    uint64_t delay_ns;   /* from the last signal to the next */
+    uint64_t counted_ns;    /* how far on its clock the samples have been taken */
+    uint64_t phase_ns;      /* from there to the next sample */
+    uint64_t delay_ns;      /* from the last signal to the next */
+    uint64_t kernel_ns;     /* a precise timer's clock for the samples that perf does not take */
+    jts_thread_times times; /* at the last scheduler tick */
     uint64_t random;
     unsigned fired;
 } jts_timer;
