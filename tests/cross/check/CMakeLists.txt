@@ -35,3 +35,9 @@ if(NOT JITSCOPE_SANITIZER AND (TARGET jitscope-check-sim OR CMAKE_SYSTEM_PROCESS
     jts_add_test(check-removal SOURCES removal.c LINK test-check-support)
     jts_add_sim_test(check-removal)
 endif()
+
+# An x64 host runs x86 programs itself, and so reaches the paths for CPU features that qemu lacks.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL i686 AND CMAKE_HOST_SYSTEM_PROCESSOR STREQUAL x86_64 AND
+    TARGET jitscope-cli)
+    add_test(NAME check-stubs@hardware COMMAND $<TARGET_FILE:jitscope-cli> check)
+endif()
