@@ -5,6 +5,6 @@ jts_add_library(jitscope-check SOURCES ${sources} LINK jitscope PkgConfig::check
 if(TARGET jitscope-sim)
     pkg_check_modules(capstone REQUIRED IMPORTED_TARGET GLOBAL capstone)
     jts_add_library(jitscope-check-sim SOURCES sim/unicorn.c
-        LINK jitscope-check jitscope-sim PkgConfig::capstone)
+        LINK jitscope-check jitscope-sim PkgConfig::capstone PkgConfig::unicorn)
     target_compile_definitions(jitscope-check-sim INTERFACE JTS_CHECK_SIM=1)
 endif()
