@@ -49,9 +49,10 @@ uint64_t jts_os_thread_cpu_ns(uint32_t thread)
     return read_clock_ns(thread_clock(thread, EXACT_TOTAL));
 }
 
-static jts_thread_times read_thread_times(uint32_t thread)
+static jts_thread_times read_thread_times(const jts_timer *timer)
 {
-    jts_thread_times times = {.exact_ns = jts_os_thread_cpu_ns(thread)};
+    const uint32_t thread = timer->thread;
+    jts_thread_times times = {.exact_ns = jts_os_thread_cpu_ns(thread), .fired = timer->fired};
     times.ticked_ns = read_clock_ns(thread_clock(thread, TICKED_TOTAL));
     times.ticked_user_ns = read_clock_ns(thread_clock(thread, TICKED_USER));
     return times;
@@ -143,7 +144,7 @@ jts_status jts_timer_open(jts_timer *timer, jts_timer_kind kind, uint32_t thread
     timer->random = jts_os_now_ns();
     timer->delay_ns = timer->phase_ns = timer_random_below(timer, timer->period_ns);
     timer->counted_ns = timer->kernel_ns = read_clock_ns(timer_clock(timer));
-    timer->times = read_thread_times(thread);
+    timer->times = read_thread_times(timer);
     const jts_status status = open_timer_sources(timer, signal);
     if (status != JTS_OK)
         timer->kind = JTS_TIMER_NONE;
@@ -209,17 +210,18 @@ static unsigned count_due_samples(jts_timer *timer)
 }
 
 /* A scheduler tick that found the thread in the kernel is signalled as it comes back out, so the
- * kernel's time goes to the code that asked for it. On a busy machine ticks miss a thread, so each
- * stands for all of its CPU time since the last. */
+ * kernel's time goes to the code that asked for it. On a busy machine ticks miss a thread, so one
+ * stands for at least the CPU time since the last that perf did not sample. */
 static unsigned count_kernel_samples(jts_timer *timer)
 {
     const jts_thread_times before = timer->times;
-    timer->times = read_thread_times(timer->thread);
+    timer->times = read_thread_times(timer);
     const uint64_t ticked = timer->times.ticked_ns - before.ticked_ns;
     const uint64_t user = timer->times.ticked_user_ns - before.ticked_user_ns;
+    const uint64_t exact = timer->times.exact_ns - before.exact_ns;
+    const uint64_t sampled = (timer->times.fired - before.fired) * timer->period_ns;
     if (user < ticked)
-        timer->kernel_ns +=
-            (timer->times.exact_ns - before.exact_ns) * (256 * (ticked - user) / ticked) / 256;
+        timer->kernel_ns += JTS_MAX(ticked - user, exact > sampled ? exact - sampled : 0);
     return count_periods_until(timer, timer->kernel_ns);
 }
 

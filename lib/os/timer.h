@@ -18,6 +18,7 @@ typedef struct jts_thread_times {
     uint64_t exact_ns;
     uint64_t ticked_ns;
     uint64_t ticked_user_ns;
+    unsigned fired;
 } jts_thread_times;
 
 typedef struct jts_timer {
@@ -32,7 +33,7 @@ typedef struct jts_timer {
     uint64_t kernel_ns;     /* a precise timer's clock for the samples that perf does not take */
     jts_thread_times times; /* at the last scheduler tick */
     uint64_t random;
-    unsigned fired;
+    unsigned fired; /* signals from perf */
 } jts_timer;
 
 /* The better kind of CPU timer that the kernel allows for this interval. */
