@@ -159,6 +159,8 @@ static void a_function_calls_without_moving_the_stack_pointer(void **state)
 
 enum { MOVED_BYTES = 128, MOVED_BY = 256 };
 
+static jts_calls *suspended, *idle;
+
 /* The sanitizer's marks from dead frames still lie on that memory. */
 __attribute__((no_sanitize_address)) static uintptr_t move_stack(uintptr_t sp)
 {
@@ -167,7 +169,11 @@ __attribute__((no_sanitize_address)) static uintptr_t move_stack(uintptr_t sp)
         stack[MOVED_BY + i] = stack[i];
         stack[i] = 0;
     }
-    jts_calls_moved(runtime, NULL, sp, sp + MOVED_BY, MOVED_BYTES);
+    if (suspended)
+        assert_ok(jts_calls_switch(suspended, idle));
+    jts_calls_moved(runtime, suspended, sp, sp + MOVED_BY, MOVED_BYTES);
+    if (suspended)
+        assert_ok(jts_calls_switch(idle, suspended));
     return 0;
 }
 
@@ -181,6 +187,16 @@ static void a_running_stack_is_moved(void **state)
     expect_events(
         FUNCTION({SITE}, {ENTER}, {ADD_SP, -2 * MOVED_BY}, {CALL, middle}, {LEAVE}, {RETURN}),
         "((()))");
+}
+
+static void a_suspended_stack_is_moved(void **state)
+{
+    assert_ok(jts_calls_create(runtime, &suspended));
+    assert_ok(jts_calls_create(runtime, &idle));
+    a_running_stack_is_moved(state);
+    jts_calls_destroy(suspended);
+    jts_calls_destroy(idle);
+    suspended = NULL;
 }
 
 static int set_up(void **state)
@@ -202,6 +218,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {TEST(a_function_pops_its_own_arguments),
                                        TEST(a_function_calls_without_moving_the_stack_pointer),
-                                       TEST(a_running_stack_is_moved)};
+                                       TEST(a_running_stack_is_moved),
+                                       TEST(a_suspended_stack_is_moved)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
