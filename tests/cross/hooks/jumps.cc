@@ -227,8 +227,7 @@ void a_handler_on_a_higher_stack_leaves_the_calls_it_interrupted(void **)
     pthread_join(thread, &result);
     assert_int_equal(reinterpret_cast<uintptr_t>(result), 2);
     assert_string_equal(seen.events, "((((()))))");
-    /* Not every libc can unwind its own signal frame. */
-    assert_in_range(callers_seen_by_handler, 3, 5);
+    assert_int_equal(callers_seen_by_handler, 5);
     pthread_attr_destroy(&attributes);
     munmap(stacks, 5 * STACK_BYTES);
 }
