@@ -78,11 +78,12 @@ static jts_status emit_site(jts_code *code, void *user)
     return JTS_OK;
 }
 
-/* Each SIGUSR1 switches all sites on or off, while the program runs through them. */
+/* SIGUSR1 switches all sites on and SIGUSR2 off, while the program runs through them. */
 static void *switch_on_signal(void *signals)
 {
     int number;
-    for (bool on = true; sigwait(signals, &number) == 0; on = !on) {
+    while (sigwait(signals, &number) == 0) {
+        const bool on = number == SIGUSR1;
         check(jts_site_switch_all(runtime, on));
         warnx("entry sites are %s", on ? "on" : "off");
     }
@@ -138,6 +139,7 @@ int main(int argc, char **argv)
         errx(2, "usage: orc-run PROGRAM.bc [ARG...]");
     static sigset_t signals;
     sigaddset(&signals, SIGUSR1);
+    sigaddset(&signals, SIGUSR2);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
 
     check(jts_runtime_create(NULL, &runtime));

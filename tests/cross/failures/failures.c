@@ -65,6 +65,17 @@ static jts_status use_everything(session *run)
     return jts_profiler_stop(run->runtime, "title", 7, &run->profile);
 }
 
+static void remove_files(void)
+{
+    static const char *const patterns[] = {"/tmp/perf-%d.map", "jit-%d.dump", "jitscope-%d.log",
+                                           "jitscope-%d.trace"};
+    for (size_t i = 0; i < JTS_COUNT(patterns); i++) {
+        char path[64];
+        snprintf(path, sizeof path, patterns[i], getpid());
+        unlink(path);
+    }
+}
+
 static jts_status run_session(unsigned failing_call)
 {
     session run = {0};
@@ -77,9 +88,7 @@ static jts_status run_session(unsigned failing_call)
     jts_profile_release(run.profile);
     const jts_status finished = jts_runtime_destroy(run.runtime);
     jts_machine_free_code(test_machine(), run.memory, CODE_BYTES);
-    char path[64];
-    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
-    unlink(path);
+    remove_files();
     return status != JTS_OK ? status : finished;
 }
 

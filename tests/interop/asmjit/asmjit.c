@@ -70,7 +70,7 @@ static void the_adapter_passes_the_conformance_kit(void **state)
         test_run(JITSCOPE " check --target x64 --port '" TEST_BIN_DIR "/asmjit-port.so'");
     if (result.status)
         fail_with("%s%s", result.out, result.err);
-    assert_contains(result.out, "asmjit");
+    assert_contains(result.out, "exit-pairing          pass");
 }
 
 int main(void)

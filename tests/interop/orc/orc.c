@@ -28,17 +28,28 @@ static void a_profile_has_static_and_inlined_functions_with_their_callers(void *
     assert_null(strstr(stacks, "main;inner"));
 }
 
-static void entries_are_switched_on_while_it_runs(void **state)
+/* Sends each signal to the running program, waits for it to take effect, and gives the report. */
+static const char *trace_with(const char *signals)
+{
+    const char *report =
+        test_run("await() { n=0; until grep -qs $1 $2 || [ $((n += 1)) -gt 1000 ]; do sleep 0.02; "
+                 "done; };"
+                 "rm -f stop started *.trace; JITSCOPE=trace " RUN
+                 " stop >started 2>switched & await . started;"
+                 "for state in %s; do kill -USR${state%%=*} $!; await ${state#*=} switched; done;"
+                 "touch stop; wait $!; echo status $?; " REPORT " *.trace",
+                 signals)
+            .out;
+    assert_contains(report, "status 3");
+    assert_contains(report, " 1000  *before ");
+    return report;
+}
+
+static void entries_are_switched_while_it_runs(void **state)
 {
     (void)state;
-    const test_result result = test_run(
-        "await() { n=0; until [ -s $1 ] || [ $((n += 1)) -gt 1000 ]; do sleep 0.02; done; };"
-        "JITSCOPE=trace " RUN " stop >started 2>switched & await started; kill -USR1 $!; await "
-        "switched; touch stop; wait $!;"
-        "echo status $?; " REPORT " *.trace");
-    assert_contains(result.out, "status 3");
-    assert_contains(result.out, " 1000  *after ");
-    assert_null(strstr(result.out, "before"));
+    assert_null(strstr(trace_with("2=off"), "after"));
+    assert_contains(trace_with("2=off 1=on"), " 1000  *after ");
 }
 
 static void gdb_sees_both_llvms_code_and_ours(void **state)
@@ -52,8 +63,8 @@ static void gdb_sees_both_llvms_code_and_ours(void **state)
             " 2>&1")
             .out;
     assert_contains(session, " in outer ");
-    assert_contains(session, "Symbol count is"); /* only LLVM's object has variables */
-    assert_contains(session, "jitscope entry");  /* and only ours has the hook stubs */
+    assert_contains(session, "Symbol count is");    /* only LLVM's object has variables */
+    assert_contains(session, "jitscope hook stub"); /* and only ours has the hook stubs */
 }
 
 static void a_bad_file_is_named(void **state)
@@ -68,7 +79,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_profile_has_static_and_inlined_functions_with_their_callers),
-        cmocka_unit_test(entries_are_switched_on_while_it_runs),
+        cmocka_unit_test(entries_are_switched_while_it_runs),
         cmocka_unit_test(gdb_sees_both_llvms_code_and_ours),
         cmocka_unit_test(a_bad_file_is_named),
     };
