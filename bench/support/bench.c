@@ -1,8 +1,12 @@
 #include "bench.h"
 
+#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 void bench_check(jts_status status)
 {
@@ -17,6 +21,17 @@ double bench_now_ns(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+/* The page may hold the code that is running, so it stays executable meanwhile, as with XRay. */
+void bench_patch_text(uintptr_t address, const void *bytes, size_t size)
+{
+    const size_t offset = address % (size_t)getpagesize();
+    void *page = (void *)(address - offset);
+    if (mprotect(page, offset + size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        err(EXIT_FAILURE, "cannot patch a workload");
+    memcpy((void *)address, bytes, size);
+    mprotect(page, offset + size, PROT_READ | PROT_EXEC);
 }
 
 void bench_race(bench_case *cases, size_t case_count, size_t operations, unsigned rounds)

@@ -11,6 +11,9 @@ void bench_check(jts_status status);
 
 double bench_now_ns(void);
 
+/* Overwrites the start of a compiled function. */
+void bench_patch_text(uintptr_t address, const void *bytes, size_t size);
+
 /* One contender: `run` does `count` operations. */
 typedef struct bench_case {
     void (*run)(void *user, size_t count);
