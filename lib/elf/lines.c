@@ -127,7 +127,7 @@ static int read_subprogram(Dwarf_Die *entry, void *user)
     return DWARF_CB_OK;
 }
 
-static void read_units(debug_reader *reader, Dwarf *dwarf)
+static void read_units(debug_reader *reader, Dwarf *dwarf, Dwarf_Addr bias)
 {
     const jts_elf_object *object = reader->object;
     for (size_t i = 0; i < object->functions.count; i++) {
@@ -135,7 +135,7 @@ static void read_units(debug_reader *reader, Dwarf *dwarf)
         GElf_Shdr header;
         if (gelf_getshdr(elf_getscn(dwarf_getelf(dwarf), function->section), &header))
             reader->out_of_memory |=
-                !jts_map_put(&reader->by_address, header.sh_addr + function->offset, i + 1);
+                !jts_map_put(&reader->by_address, bias + header.sh_addr + function->offset, i + 1);
     }
     Dwarf_Die entry;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;)
@@ -168,7 +168,7 @@ jts_status jts_elf_read_lines(jts_elf_object *object)
     Dwarf *dwarf = dwfl_module_getdwarf(module, &bias);
     debug_reader reader = {.object = object};
     if (dwarf)
-        read_units(&reader, dwarf);
+        read_units(&reader, dwarf, bias);
     jts_map_free(&reader.by_address);
     return reader.out_of_memory ? JTS_FAIL_MEMORY() : JTS_OK;
 }
