@@ -325,7 +325,8 @@ static inline size_t jts_x86_lea_rip(const jts_x86 *a, unsigned to)
 /* `target` is an offset from the writer's first byte. */
 static inline void jts_x86_link(const jts_x86 *a, size_t branch, uint64_t target)
 {
-    jts_patch_int(a->out, branch - 4, target - branch, 4);
+    if (a->out->status == JTS_OK)
+        jts_patch_int(a->out, branch - 4, target - branch, 4);
 }
 
 #endif

@@ -8,10 +8,8 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 
-enum { FIB_N = 22, FIB_RESULT = 17711, FIB_CALLS = 57313, ROUNDS = 200, PAGE = 4096 };
+enum { FIB_N = 22, FIB_RESULT = 17711, FIB_CALLS = 57313, ROUNDS = 200 };
 
 /* XRay's header is for C++. */
 int __xray_set_handler(void (*handler)(int32_t, int));
@@ -47,21 +45,12 @@ static void demand(bool condition, const char *what)
     }
 }
 
-/* The page may hold the code that is running, so it stays executable meanwhile, as with XRay. */
-static void patch_text(uintptr_t address, const void *bytes, size_t size)
-{
-    void *page = (void *)(address / PAGE * PAGE);
-    demand(!mprotect(page, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC), "cannot patch a workload");
-    memcpy((void *)address, bytes, size);
-    mprotect(page, PAGE, PROT_READ | PROT_EXEC);
-}
-
 static void install_by_hand(contender who, void (*stub)(void))
 {
     for (int i = 0; i < WORKLOADS; i++) {
         const uintptr_t address = (uintptr_t)workloads[who][i];
         const uint64_t call = ((uintptr_t)stub - address - ROOM_FOR_CALL) << 8 | 0xe8;
-        patch_text(address, &call, ROOM_FOR_CALL);
+        bench_patch_text(address, &call, ROOM_FOR_CALL);
     }
 }
 
@@ -90,7 +79,7 @@ static jts_runtime *install_sites(contender who, jts_site_options options, bool 
         bench_check(jts_emit_entry_site(runtime, &options, bytes, sizeof bytes, address, &site));
         demand(site.size == (options.patchable ? ROOM_FOR_PATCHABLE : ROOM_FOR_SITE),
                "a site does not fill its room");
-        patch_text(address, bytes, site.size);
+        bench_patch_text(address, bytes, site.size);
     }
     return runtime;
 }

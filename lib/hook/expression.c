@@ -39,7 +39,8 @@ static size_t side_op_branch(jts_writer *out, uint8_t op)
 
 static void side_op_link(jts_writer *out, size_t branch, size_t target)
 {
-    jts_patch_int(out, branch - 2, target - branch, 2);
+    if (out->status == JTS_OK)
+        jts_patch_int(out, branch - 2, target - branch, 2);
 }
 
 /* position stack -> position stack call: the last call at or above the position. Positions descend

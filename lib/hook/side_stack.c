@@ -4,8 +4,10 @@
 #include "os/side_stack.h"
 #include "os/system.h"
 
+#define SIDE_STACK_NO_KEY ((pthread_key_t)-1)
+
 jts_side_stack *_Atomic jts_native_side_stacks;
-static pthread_key_t side_stack_key;
+static _Atomic pthread_key_t side_stack_key = SIDE_STACK_NO_KEY;
 static void (*_Atomic side_stack_abandon)(void);
 
 static size_t side_stack_bytes(size_t calls)
@@ -30,20 +32,19 @@ static void side_stack_thread_ended(void *stack)
     side_stack_release(stack);
 }
 
-static bool side_stack_has_key;
-
-static void side_stack_create_key(void)
-{
-    side_stack_has_key = pthread_key_create(&side_stack_key, side_stack_thread_ended) == 0;
-}
-
+/* Of two threads that each make a key, the second gives its own up. */
 jts_status jts_side_stacks_prepare(void (*abandon)(void))
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     side_stack_abandon = abandon;
-    pthread_once(&once, side_stack_create_key);
-    return side_stack_has_key ? JTS_OK
-                              : JTS_FAIL(JTS_ERR_LIMIT, "the process has no thread key to spare");
+    pthread_key_t none = SIDE_STACK_NO_KEY;
+    pthread_key_t key;
+    if (side_stack_key != none)
+        return JTS_OK;
+    if (pthread_key_create(&key, side_stack_thread_ended) != 0)
+        return JTS_FAIL(JTS_ERR_LIMIT, "the process has no thread key to spare");
+    if (!atomic_compare_exchange_strong(&side_stack_key, &none, key))
+        pthread_key_delete(key);
+    return JTS_OK;
 }
 
 static jts_side_stack *side_stack_new(jts_machine *machine, size_t calls)
