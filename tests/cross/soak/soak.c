@@ -157,7 +157,7 @@ static void *work(void *seed_and_sum)
 /* A simulator has one thread, so its workers take turns with the toggling. */
 static uint64_t run_wave(unsigned wave, bool disturbed)
 {
-    pthread_t threads[WORKERS];
+    pthread_t threads[WORKERS] = {0};
     uint64_t values[WORKERS];
     const unsigned count = test_is_simulated() ? 2 : WORKERS;
     busy_workers = count;
