@@ -75,6 +75,17 @@ static void a_runtime_call_is_credited_with_the_time_two_functions_below_it(void
         assert_true(row_count(text, "[Native code]", "burn_round") > credited * 3 / 4);
 }
 
+static void time_in_the_collector_shows_as_gc(void **state)
+{
+    /* Writing code is far cheaper on a simulator, which swaps no pages. */
+    const char *source = test_format("fn main() { let i = %d; while i { collect(); i = i - 1; } }",
+                                     test_is_simulated() ? 2000 : 30);
+    for (int i = 0; i < 60; i++)
+        source = test_format("%s fn f%d() {}", source, i);
+    assert_prints(run_tinyvm("prof", write_program(source)), "");
+    assert_true(row_count(report("jitscope-*.log"), "[Summary]", "GC") > 0);
+}
+
 static jts_thread *ticking_thread;
 static volatile int32_t ticks_added;
 
@@ -145,6 +156,7 @@ int main(void)
         cmocka_unit_test(mistakes_get_a_message_and_a_failing_status),
         cmocka_unit_test(a_runtime_call_is_credited_with_the_time_two_functions_below_it),
         cmocka_unit_test(every_tick_below_a_runtime_call_is_credited_to_it),
+        cmocka_unit_test(time_in_the_collector_shows_as_gc),
         cmocka_unit_test(calls_are_counted_and_traced_across_tiers_and_moves),
         cmocka_unit_test(outside_tools_are_told_of_both_tiers),
     };
