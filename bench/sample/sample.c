@@ -149,7 +149,7 @@ static uint64_t stop_ours(void)
 {
     jts_profile *profile;
     bench_check(jts_profiler_stop(runtime, "bench", JTS_TOKEN_NONE, &profile));
-    const uint64_t ticks = jts_profile_read(profile)->nodes[0].weight.total;
+    const uint64_t ticks = jts_profile_get_data(profile)->nodes[0].weight.total;
     jts_profile_release(profile);
     return ticks;
 }

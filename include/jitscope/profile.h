@@ -143,6 +143,6 @@ typedef struct jts_profile_data {
 } jts_profile_data;
 
 /* Valid as long as the reference is. Signal-safe. */
-JTS_API const jts_profile_data *jts_profile_read(const jts_profile *profile);
+JTS_API const jts_profile_data *jts_profile_get_data(const jts_profile *profile);
 
 #endif

@@ -58,7 +58,7 @@ void jts_profile_release(jts_profile *profile)
     jts_profile_drop(profile);
 }
 
-const jts_profile_data *jts_profile_read(const jts_profile *profile)
+const jts_profile_data *jts_profile_get_data(const jts_profile *profile)
 {
     return profile ? &profile->data : NULL;
 }

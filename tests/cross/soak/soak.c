@@ -137,7 +137,7 @@ static void toggle(void)
     } else {
         jts_profile *profile;
         assert_ok(jts_profiler_stop(runtime, "soak", JTS_TOKEN_NONE, &profile));
-        ticks += jts_profile_read(profile)->nodes[0].weight.total;
+        ticks += jts_profile_get_data(profile)->nodes[0].weight.total;
         jts_profile_release(profile);
         jts_profiler_delete_all(runtime);
     }

@@ -40,7 +40,7 @@ static void samples_have_whole_stacks_and_lines(void **state)
     assert_int_equal(test_run("JITSCOPE=prof " RUN " --hooks 100000 && mv *.log log").status, 0);
     jts_profile *profile;
     assert_ok(jts_report_read(test_path("log"), NULL, &profile));
-    const jts_profile_data *data = jts_profile_read(profile);
+    const jts_profile_data *data = jts_profile_get_data(profile);
     unsigned steps_seen = 0;
     for (size_t i = 0; i < data->node_count; i++) {
         const jts_profile_node *caller = &data->nodes[data->nodes[i].parent];

@@ -38,7 +38,7 @@ typedef struct trace_ticks {
 /* Of the traces that start on lines `first` to `last` of the script. */
 static trace_ticks ticks_of(const jts_profile *profile, uint32_t first, uint32_t last)
 {
-    const jts_profile_data *data = jts_profile_read(profile);
+    const jts_profile_data *data = jts_profile_get_data(profile);
     trace_ticks ticks = {0};
     for (const jts_profile_node *node = data->nodes; node < data->nodes + data->node_count;
          node++) {
@@ -57,7 +57,7 @@ static trace_ticks ticks_of(const jts_profile *profile, uint32_t first, uint32_t
 
 static uint64_t all_ticks(const jts_profile *profile)
 {
-    uint64_t total = jts_profile_read(profile)->nodes[0].weight.total;
+    uint64_t total = jts_profile_get_data(profile)->nodes[0].weight.total;
     require(total >= 20);
     return total;
 }

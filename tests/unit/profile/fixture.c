@@ -167,7 +167,7 @@ static bool path_ends_with(const jts_profile_data *data, uint32_t node, const ch
 
 jts_weight path_weight(const jts_profile *profile, const char *path)
 {
-    const jts_profile_data *data = jts_profile_read(profile);
+    const jts_profile_data *data = jts_profile_get_data(profile);
     jts_weight sum = {0};
     for (uint32_t node = 1; node < data->node_count; node++) {
         if (path_ends_with(data, node, path)) {

@@ -78,7 +78,7 @@ static void our_log_gives_a_profile_with_lines_inlining_and_threads(void **state
 {
     jts_profile *profile;
     assert_ok(jts_report_read(log_file(own_log), NULL, &profile));
-    const jts_profile_data *data = jts_profile_read(profile);
+    const jts_profile_data *data = jts_profile_get_data(profile);
     assert_int_equal(data->nodes[0].weight.total, 4);
     assert_int_equal(data->summary.lost, 1);
     assert_int_equal(data->summary.truncated, 1);
@@ -108,7 +108,7 @@ static void a_log_of_the_first_format_still_opens(void **state)
 
     jts_profile *profile;
     assert_ok(jts_report_read(SEEDS "format-1.log", &options, &profile));
-    const jts_profile_data *data = jts_profile_read(profile);
+    const jts_profile_data *data = jts_profile_get_data(profile);
     assert_int_equal(ticks_on_line(data, find_node(data, "step"), 11), 5);
     assert_int_equal(data->nodes[find_node(data, "print")].weight.self, 3);
     assert_int_equal(data->nodes[find_node(data, "print")].parent, find_node(data, "main"));
@@ -119,7 +119,7 @@ static void a_v8_log_gives_a_profile_with_places_and_lines(void **state)
 {
     jts_profile *profile;
     assert_ok(jts_report_read(SEEDS "v8.log", NULL, &profile));
-    const jts_profile_data *data = jts_profile_read(profile);
+    const jts_profile_data *data = jts_profile_get_data(profile);
     assert_int_equal(data->nodes[0].weight.total, 7);
     const uint32_t node = find_node(data, "outer");
     const jts_symbol *outer = &data->symbols[data->nodes[node].symbol];
