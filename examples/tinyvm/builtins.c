@@ -42,7 +42,7 @@ static int32_t builtin_print(tinyvm *vm, int32_t value, int32_t unused)
 {
     (void)unused;
     jts_vm_state before = jts_thread_set_state(vm->thread, JTS_STATE_EXTERNAL);
-    fprintf(vm->options.output ? vm->options.output : stdout, "%" PRId32 "\n", value);
+    printf("%" PRId32 "\n", value);
     jts_thread_set_state(vm->thread, before);
     return value;
 }

@@ -13,7 +13,6 @@ typedef struct tinyvm_options {
     /* The tier that functions stay in until optimize() names them. JTS_TIER_NONE starts them in the
      * baseline tier and optimises those that get hot. */
     jts_tier tier;
-    FILE *output; /* of print(); NULL is stdout */
 } tinyvm_options;
 
 /* A C function that programs can call. Arguments that it was not defined to take are garbage. */
