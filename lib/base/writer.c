@@ -38,7 +38,7 @@ bool jts_writer_grow(jts_writer *out, size_t more)
 
 void jts_patch_int(jts_writer *out, size_t offset, uint64_t value, size_t size)
 {
-    if (offset + size <= out->size)
+    if (offset <= out->size && size <= out->size - offset)
         memcpy(out->bytes + offset, &value, size);
 }
 
