@@ -83,7 +83,7 @@ static jts_profile *make_profile(size_t ticks)
             frames[i] = (jts_resolved_frame){entry, entry->start + jts_hash_int(tick) % CODE_SIZE};
         }
         const jts_resolved_tick resolved = {
-            .time_ns = tick * 1000000, .frames = frames, .depth = DEPTH};
+            .time_ns = tick * 1000000, .thread = 1, .frames = frames, .depth = DEPTH};
         jts_profile_add_tick(profile, &resolved);
     }
     jts_code_map_free(&map);

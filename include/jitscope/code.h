@@ -31,6 +31,11 @@ typedef struct jts_line {
     uint32_t line;
 } jts_line;
 
+/* Whose code it is. Any value but these two is an origin of the embedder's choice. */
+typedef uint64_t jts_token;
+#define JTS_TOKEN_NONE ((jts_token)0)     /* visible to all */
+#define JTS_TOKEN_INHERIT ((jts_token)-1) /* its caller's */
+
 enum { JTS_INLINED_MAX_DEPTH = 256 };
 
 /* Code of another function within this one. Ranges nest, and of two that cover the same bytes the
@@ -42,12 +47,8 @@ typedef struct jts_inlined {
     const char *file;
     uint32_t line;      /* of its definition */
     uint32_t call_line; /* of the call, in the function around it */
+    jts_token token;    /* default: that of the function around it */
 } jts_inlined;
-
-/* Whose code it is. Any value but these two is an origin of the embedder's choice. */
-typedef uint64_t jts_token;
-#define JTS_TOKEN_NONE ((jts_token)0)     /* visible to all */
-#define JTS_TOKEN_INHERIT ((jts_token)-1) /* its caller's */
 
 /* Only name, address and size are required. */
 typedef struct jts_code {

@@ -42,6 +42,7 @@ typedef struct jts_inlined_call {
     const char *file;       /* default: the source's */
     uint32_t position;      /* of its definition */
     uint32_t call_position; /* in the function around it */
+    jts_token token;        /* default: that of the function around it */
 } jts_inlined_call;
 
 /* The code between these two is an inlined function's, and so are the positions added meanwhile.

@@ -101,7 +101,7 @@ jts_status jts_recording_enter(jts_recording *recording, uint32_t offset,
     if (!recording || !call || !call->name)
         return JTS_FAIL(JTS_ERR_ARGUMENT, "the recording, the inlined call or its name is NULL");
     JTS_TRY(recording_check_source(recording->runtime, call->source));
-    jts_inlined range = {.offset = offset};
+    jts_inlined range = {.offset = offset, .token = call->token};
     JTS_TRY(position_to_line(call->source, call->position, &range.line));
     JTS_TRY(position_to_line(recording_present_source(recording), call->call_position,
                              &range.call_line));

@@ -13,7 +13,7 @@ typedef struct cpuprofile {
     jts_map scripts;
     jts_texts call_frames;
     uint64_t *hits;   /* by node */
-    uint64_t step_us; /* between samples, where the profile lists none */
+    uint64_t step_ns; /* between samples that do not keep their own times */
 } cpuprofile;
 
 static uint64_t script_id(cpuprofile *file, const jts_symbol *symbol, jts_writer *out)
@@ -47,11 +47,10 @@ static void count_hits(cpuprofile *file)
 {
     const jts_profile_data *data = file->job->data;
     uint64_t step = 1;
-    file->step_us = JTS_MAX(data->summary.interval_ns / NS_PER_US, 1);
-    if (data->summary.unit == JTS_UNIT_NANOSECONDS) {
-        file->step_us = data->nodes[0].weight.total / NS_PER_US / MOST_TRACE_SAMPLES + 1;
-        step = file->step_us * NS_PER_US;
-    }
+    file->step_ns = JTS_MAX(data->summary.interval_ns, NS_PER_US);
+    if (data->summary.unit == JTS_UNIT_NANOSECONDS)
+        step = file->step_ns =
+            (data->nodes[0].weight.total / NS_PER_US / MOST_TRACE_SAMPLES + 1) * NS_PER_US;
     uint64_t carried = step / 2;
     for (size_t i = 0; i < data->node_count; i++) {
         carried += data->nodes[i].weight.self;
@@ -90,63 +89,103 @@ static void put_nodes(cpuprofile *file)
     }
 }
 
-/* Each of these two returns the time of its last sample. */
-static uint64_t put_listed_samples(jts_export *job, uint64_t time_us)
+/* Of a list that can have millions. */
+static inline void put_number(jts_export *job, size_t index, uint64_t number)
 {
-    const jts_profile_sample *samples = job->data->samples;
-    for (size_t i = 0; i < job->data->sample_count; i++) {
-        put_item(&job->out, i ? "," : "", samples[i].node + 1);
-        jts_export_spill(job);
-    }
-    jts_put_text(&job->out, "],\n\"timeDeltas\":[");
-    for (size_t i = 0; i < job->data->sample_count; i++) {
-        put_item(&job->out, i ? "," : "", samples[i].time_ns / NS_PER_US - time_us);
-        time_us = samples[i].time_ns / NS_PER_US;
-        jts_export_spill(job);
-    }
-    return time_us;
+    if (index)
+        jts_put_int(&job->out, ',', 1);
+    jts_put_decimal(&job->out, number);
+    jts_export_spill(job);
 }
 
-/* In the order of the tree, so that a time line shows the flame graph. */
-static uint64_t put_even_samples(cpuprofile *file, uint64_t time_us)
+/* In the order of the tree, so that a time line shows the flame graph. Returns how many. */
+static size_t put_unlisted_samples(cpuprofile *file)
 {
-    jts_export *job = file->job;
-    uint64_t count = 0;
+    size_t count = 0;
     size_t depth = 0;
     uint32_t node = 0;
     do {
-        for (uint64_t i = 0; i < file->hits[node]; i++) {
-            put_item(&job->out, count++ ? "," : "", node + 1);
-            jts_export_spill(job);
+        for (uint64_t i = 0; i < file->hits[node]; i++)
+            put_number(file->job, count++, node + 1);
+    } while ((node = jts_tree_next(file->job->data->nodes, node, &depth)));
+    return count;
+}
+
+static bool has_one_thread(const jts_profile_data *data)
+{
+    for (size_t i = 1; i < data->sample_count; i++)
+        if (data->samples[i].thread != data->samples[0].thread)
+            return false;
+    return true;
+}
+
+/* Thread after thread. Turns each thread's count into the place of its next sample, plus one. */
+static bool sort_by_thread(const jts_profile_data *data, uint32_t *nodes)
+{
+    jts_map places = {0};
+    for (size_t i = 0; i < data->sample_count; i++) {
+        const uint32_t thread = data->samples[i].thread;
+        if (!jts_map_put(&places, thread, jts_map_get(&places, thread) + 1)) {
+            jts_map_free(&places);
+            return false;
         }
-    } while ((node = jts_tree_next(job->data->nodes, node, &depth)));
-    jts_put_text(&job->out, "],\n\"timeDeltas\":[");
-    for (uint64_t i = 0; i < count; i++) {
-        put_item(&job->out, i ? "," : "", file->step_us);
-        jts_export_spill(job);
     }
-    return time_us + count * file->step_us;
+    uint64_t next = 1;
+    for (size_t i = 0; i < places.capacity; i++) {
+        const uint64_t count = places.slots[i].value;
+        places.slots[i].value = count ? next : 0;
+        next += count;
+    }
+    for (size_t i = 0; i < data->sample_count; i++)
+        nodes[jts_map_probe(&places, data->samples[i].thread)->value++ - 1] = data->samples[i].node;
+    jts_map_free(&places);
+    return true;
+}
+
+static void put_listed_samples(jts_export *job, bool one_thread)
+{
+    const jts_profile_data *data = job->data;
+    uint32_t *sorted = one_thread ? NULL : calloc(data->sample_count, sizeof *sorted);
+    if (!one_thread && (!sorted || !sort_by_thread(data, sorted)))
+        job->out.status = JTS_ERR_MEMORY;
+    for (size_t i = 0; i < data->sample_count; i++)
+        put_number(job, i, (sorted ? sorted[i] : data->samples[i].node) + 1);
+    free(sorted);
 }
 
 static void put_profile(cpuprofile *file)
 {
-    const jts_profile_data *data = file->job->data;
-    jts_writer *out = &file->job->out;
-    jts_put_text(out, "{\"nodes\":[");
+    jts_export *job = file->job;
+    const jts_profile_data *data = job->data;
+    jts_put_text(&job->out, "{\"nodes\":[");
     put_nodes(file);
-    jts_put_text(out, "],\n\"samples\":[");
-    uint64_t start_us = data->summary.start_ns / NS_PER_US;
-    uint64_t end_us;
-    if (data->sample_count) {
-        start_us = JTS_MIN(start_us, data->samples[0].time_ns / NS_PER_US);
-        end_us = put_listed_samples(file->job, start_us);
-        end_us = JTS_MAX(end_us, data->summary.end_ns / NS_PER_US);
-    } else {
-        end_us = put_even_samples(file, start_us);
+    jts_put_text(&job->out, "],\n\"samples\":[");
+    const bool one_thread = has_one_thread(data);
+    size_t count = data->sample_count;
+    if (count)
+        put_listed_samples(job, one_thread);
+    else
+        count = put_unlisted_samples(file);
+
+    /* Readers weigh a sample by the time until the next. On a CPU clock that would credit a sleep
+     * to the function before it, and threads would take time from each other. */
+    const bool own_times =
+        data->sample_count && one_thread &&
+        (data->summary.clock == JTS_CLOCK_WALL || data->summary.clock == JTS_CLOCK_NONE);
+    const uint64_t start_ns = own_times ? JTS_MIN(data->summary.start_ns, data->samples[0].time_ns)
+                                        : data->summary.start_ns;
+    uint64_t time_us = start_ns / NS_PER_US;
+    jts_put_text(&job->out, "],\n\"timeDeltas\":[");
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t ns =
+            own_times ? data->samples[i].time_ns : start_ns + (i + 1) * file->step_ns;
+        put_number(job, i, ns / NS_PER_US - time_us);
+        time_us = ns / NS_PER_US;
     }
-    put_item(out, "],\n\"startTime\":", start_us);
-    put_item(out, ",\"endTime\":", end_us);
-    jts_put_text(out, "}\n");
+    put_item(&job->out, "],\n\"startTime\":", start_ns / NS_PER_US);
+    put_item(&job->out, ",\"endTime\":",
+             own_times ? JTS_MAX(time_us, data->summary.end_ns / NS_PER_US) : time_us);
+    jts_put_text(&job->out, "}\n");
 }
 
 jts_status jts_export_cpuprofile(jts_export *job)

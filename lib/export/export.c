@@ -12,10 +12,10 @@ typedef struct export_format {
 
 static const export_format formats[] = {
     [JTS_EXPORT_CPUPROFILE] = {"cpuprofile", jts_export_cpuprofile,
-                               JTS_KEEP_LINES | JTS_KEEP_SAMPLES},
-    [JTS_EXPORT_PPROF] = {"pprof", jts_export_pprof, JTS_KEEP_LINES},
+                               JTS_KEEP_SHARES | JTS_KEEP_SAMPLES},
+    [JTS_EXPORT_PPROF] = {"pprof", jts_export_pprof, JTS_KEEP_SHARES},
     [JTS_EXPORT_FOLDED] = {"folded", jts_export_folded, 0},
-    [JTS_EXPORT_HTML] = {"html", jts_export_html, JTS_KEEP_LINES},
+    [JTS_EXPORT_HTML] = {"html", jts_export_html, JTS_KEEP_SHARES},
 };
 
 jts_status jts_export_format_parse(const char *name, jts_export_format *format)
@@ -72,7 +72,8 @@ jts_status jts_profile_export(const jts_profile *profile, jts_export_format form
     jts_profile *view;
     JTS_TRY(jts_profile_derive(profile, &(jts_profile_view_options){.merge_tiers = !tiers},
                                formats[format].keep, &view));
-    export_call call = {{.original = profile, .data = &view->data, .path = path}, &formats[format]};
+    export_call call = {{.original = profile, .view = view, .data = &view->data, .path = path},
+                        &formats[format]};
     const jts_status status = jts_output_write(path, write_export, &call);
     jts_texts_free(&call.job.names);
     jts_writer_free(&call.job.out);

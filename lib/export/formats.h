@@ -9,9 +9,9 @@
 
 typedef struct jts_export {
     const jts_profile *original;
-    /* Of a view whose stacks are at most JTS_PROFILE_MAX_DEPTH deep. */
-    const jts_profile_data *data;
-    jts_texts names; /* for the format to make; freed afterwards */
+    const jts_profile *view;      /* its stacks are at most JTS_PROFILE_MAX_DEPTH deep */
+    const jts_profile_data *data; /* the view's */
+    jts_texts names;              /* for the format to make; freed afterwards */
     const char *path;
     FILE *stream;
     jts_writer out; /* on its way to `stream` */

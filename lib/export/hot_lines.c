@@ -98,17 +98,16 @@ static void put_line_text(jts_writer *out, uint64_t number, const char *text, si
 static void put_texts(jts_export *job, const hot_line *line, const hot_line *last, const char *text,
                       size_t size)
 {
-    /* The lines around one origin's code could be another's. */
-    const uint64_t context = job->original->restricted ? 0 : CONTEXT_LINES;
     const char *end = text + size;
     if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0)
         text += 3;
     const char *separator = "";
-    for (uint64_t number = 1; text < end && number <= last->line + context; number++) {
+    for (uint64_t number = 1; text < end && number <= last->line + (uint64_t)CONTEXT_LINES;
+         number++) {
         const char *newline = memchr(text, '\n', (size_t)(end - text));
-        while (line->line + context < number)
+        while (line->line + (uint64_t)CONTEXT_LINES < number)
             line++;
-        if (number + context >= line->line) {
+        if (number + CONTEXT_LINES >= line->line) {
             jts_put_text(&job->out, separator);
             put_line_text(&job->out, number, text, (size_t)((newline ? newline : end) - text));
             separator = ",";
@@ -154,7 +153,8 @@ jts_status jts_put_hot_lines(jts_export *job)
     qsort(lines, count, sizeof *lines, by_weight);
     count = JTS_MIN(count, MOST_HOT_LINES);
     qsort(lines, count, sizeof *lines, by_position);
-    size_t budget = MOST_BYTES_READ;
+    /* Origins can share a line, and one can give another's file as its own. */
+    size_t budget = job->original->restricted ? 0 : MOST_BYTES_READ;
     jts_put_text(&job->out, "[");
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && strcmp(lines[end].file, lines[first].file) == 0)

@@ -12,7 +12,18 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { ONLY_MAPPING = 1 };
+enum { ONLY_MAPPING = 1, CHUNK_BYTES = 1 << 16, MOST_VARINT_BYTES = 10 };
+
+/* Samples are most of the file, and those of a node differ only in a few bytes, so they are put
+ * together from these tags and not packed field by field. */
+enum {
+    TAG_PROFILE_SAMPLE = 2 << 3 | 2,
+    TAG_SAMPLE_LOCATIONS = 1 << 3 | 2, /* packed, innermost first */
+    TAG_SAMPLE_VALUE = 2 << 3,
+    TAG_SAMPLE_LABEL = 3 << 3 | 2,
+    TAG_LABEL_KEY = 1 << 3,
+    TAG_LABEL_STRING = 2 << 3
+};
 
 typedef struct pprof {
     jts_export *job;
@@ -21,15 +32,25 @@ typedef struct pprof {
     jts_writer text;
     int64_t string_count;
     jts_map line_locations; /* those with no line have their function's id */
+    jts_map thread_names;
+    uint64_t thread_key;
     size_t value_count;
+    jts_writer callers; /* of the node whose samples are being written */
 } pprof;
+
+static void compress_packed(pprof *file)
+{
+    gzwrite(file->gzip, file->packed.bytes, (unsigned)file->packed.size);
+    file->packed.size = 0;
+}
 
 static void put_part(pprof *file, const JtsPprof__Profile *part)
 {
-    file->packed.size = 0;
     uint8_t *space = jts_put_space(&file->packed, jts_pprof__profile__get_packed_size(part));
     if (space)
-        gzwrite(file->gzip, space, (unsigned)jts_pprof__profile__pack(part, space));
+        jts_pprof__profile__pack(part, space);
+    if (file->packed.size >= CHUNK_BYTES)
+        compress_packed(file);
 }
 
 /* A part that holds one element of a repeated field. */
@@ -135,41 +156,91 @@ static uint64_t line_location(pprof *file, uint32_t symbol, uint32_t line)
     return id;
 }
 
-static void put_sample(pprof *file, uint32_t leaf, uint32_t line, uint64_t self)
+static uint64_t thread_name(pprof *file, uint32_t thread)
 {
-    const jts_profile_data *data = file->job->data;
-    const jts_profile_node *nodes = data->nodes;
-    uint64_t locations[JTS_PROFILE_MAX_DEPTH];
-    JtsPprof__Sample sample = JTS_PPROF__SAMPLE__INIT;
-    locations[sample.n_location_id++] =
-        line ? line_location(file, nodes[leaf].symbol, line) : nodes[leaf].symbol + 1;
-    for (uint32_t node = nodes[leaf].parent; node; node = nodes[node].parent)
-        locations[sample.n_location_id++] = nodes[node].symbol + 1;
-    const bool ticks = data->summary.unit == JTS_UNIT_TICKS;
-    int64_t values[] = {(int64_t)(ticks ? self : nodes[leaf].weight.calls),
-                        (int64_t)(ticks ? self * data->summary.interval_ns : self)};
-    sample.location_id = locations;
-    sample.n_value = file->value_count;
-    sample.value = values;
-    PUT_ELEMENT(file, sample, &sample);
+    uint64_t name = jts_map_get(&file->thread_names, thread);
+    if (!name) {
+        if (!file->thread_key)
+            file->thread_key = (uint64_t)put_string(file, "thread");
+        char number[16];
+        (void)snprintf(number, sizeof number, "%" PRIu32, thread);
+        name = (uint64_t)put_string(file, number);
+        if (!jts_map_put(&file->thread_names, thread, name))
+            file->packed.status = JTS_ERR_MEMORY;
+    }
+    return name;
+}
+
+static size_t varint_size(uint64_t value)
+{
+    return (size_t)(70 - __builtin_clzll(value | 1)) / 7;
+}
+
+static void put_field(jts_writer *out, unsigned tag, uint64_t value)
+{
+    jts_put_int(out, tag, 1);
+    jts_put_uleb(out, value);
+}
+
+static void put_sample(pprof *file, jts_share share)
+{
+    const jts_profile_summary *summary = &file->job->data->summary;
+    const jts_profile_node *node = &file->job->data->nodes[share.node];
+    const uint64_t leaf =
+        share.line ? line_location(file, node->symbol, share.line) : node->symbol + 1;
+    const bool ticks = summary->unit == JTS_UNIT_TICKS;
+
+    uint8_t bytes[5 * (1 + MOST_VARINT_BYTES)];
+    jts_writer rest = jts_writer_over(bytes, sizeof bytes);
+    if (share.thread) {
+        const uint64_t name = thread_name(file, share.thread);
+        put_field(&rest, TAG_SAMPLE_LABEL, 2 + varint_size(file->thread_key) + varint_size(name));
+        put_field(&rest, TAG_LABEL_KEY, file->thread_key);
+        put_field(&rest, TAG_LABEL_STRING, name);
+    }
+    put_field(&rest, TAG_SAMPLE_VALUE, ticks ? share.self : node->weight.calls);
+    if (file->value_count > 1)
+        put_field(&rest, TAG_SAMPLE_VALUE, ticks ? share.self * summary->interval_ns : share.self);
+
+    jts_writer *out = &file->packed;
+    const size_t stack_size = varint_size(leaf) + file->callers.size;
+    put_field(out, TAG_PROFILE_SAMPLE, 1 + varint_size(stack_size) + stack_size + rest.size);
+    put_field(out, TAG_SAMPLE_LOCATIONS, stack_size);
+    jts_put_uleb(out, leaf);
+    jts_put(out, file->callers.bytes, file->callers.size);
+    jts_put(out, bytes, rest.size);
+    if (out->size >= CHUNK_BYTES)
+        compress_packed(file);
+}
+
+static void put_samples(pprof *file)
+{
+    const jts_profile *view = file->job->view;
+    const jts_profile_node *nodes = view->data.nodes;
+    size_t share = 0;
+    for (uint32_t i = 0; i < view->data.node_count; i++) {
+        uint64_t unshared = nodes[i].weight.self;
+        if (!unshared && !nodes[i].weight.calls)
+            continue;
+        file->callers.size = 0;
+        for (uint32_t node = nodes[i].parent; node; node = nodes[node].parent)
+            jts_put_uleb(&file->callers, nodes[node].symbol + 1);
+        for (; share < view->shares.count && view->shares.items[share].node == i; share++) {
+            put_sample(file, view->shares.items[share]);
+            unshared -= view->shares.items[share].self;
+        }
+        if (unshared || nodes[i].weight.calls)
+            put_sample(file, (jts_share){.node = i, .self = unshared});
+    }
 }
 
 static void put_profile(pprof *file)
 {
-    const jts_profile_data *data = file->job->data;
     put_header(file);
-    for (uint32_t i = 0; i < data->symbol_count; i++)
+    for (uint32_t i = 0; i < file->job->data->symbol_count; i++)
         put_function(file, i);
-    size_t line = 0;
-    for (uint32_t i = 0; i < data->node_count; i++) {
-        uint64_t without_line = data->nodes[i].weight.self;
-        for (; line < data->line_count && data->lines[line].node == i; line++) {
-            put_sample(file, i, data->lines[line].line, data->lines[line].self);
-            without_line -= data->lines[line].self;
-        }
-        if (without_line || data->nodes[i].weight.calls)
-            put_sample(file, i, 0, without_line);
-    }
+    put_samples(file);
+    compress_packed(file);
 }
 
 jts_status jts_export_pprof(jts_export *job)
@@ -178,7 +249,10 @@ jts_status jts_export_pprof(jts_export *job)
     const int fd = fcntl(fileno(job->stream), F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
         return JTS_FAIL_SYSTEM("cannot write %s", job->path);
-    pprof file = {.job = job, .gzip = gzdopen(fd, "wb1")};
+    uint8_t callers[JTS_PROFILE_MAX_DEPTH * MOST_VARINT_BYTES / 2];
+    pprof file = {.job = job,
+                  .callers = jts_writer_over(callers, sizeof callers),
+                  .gzip = gzdopen(fd, "wb1")};
     if (!file.gzip) {
         close(fd);
         return JTS_FAIL_MEMORY();
@@ -196,5 +270,6 @@ jts_status jts_export_pprof(jts_export *job)
     jts_writer_free(&file.packed);
     jts_writer_free(&file.text);
     jts_map_free(&file.line_locations);
+    jts_map_free(&file.thread_names);
     return status;
 }

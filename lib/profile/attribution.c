@@ -1,9 +1,6 @@
 /* Decides which node and line a tick belongs to. */
 #include "profile/profile.h"
 
-/* Deeper inlining than any compiler does; the ranges further out are left out. */
-enum { MOST_INLINED_FRAMES = 256 };
-
 static uint32_t attribute_named(jts_profile *profile, uint32_t parent, jts_named *named)
 {
     if (named->profile != profile->serial) {
@@ -20,10 +17,10 @@ static uint32_t attribute_frame(jts_profile *profile, uint32_t parent,
     uint32_t node = attribute_named(profile, parent, &code->named);
     if (!code->inlined_count)
         return node;
-    uint32_t ranges[MOST_INLINED_FRAMES];
+    uint32_t ranges[JTS_INLINED_MAX_DEPTH];
     size_t count = 0;
     for (uint32_t range = jts_code_entry_inline(code, frame->address);
-         range && count < MOST_INLINED_FRAMES; range = code->inlined[range - 1].outer)
+         range && count < JTS_INLINED_MAX_DEPTH; range = code->inlined[range - 1].outer)
         ranges[count++] = range - 1;
     while (count)
         node = attribute_named(profile, node, &code->inlined[ranges[--count]].named);
@@ -42,8 +39,10 @@ static size_t attribute_callback_depth(const jts_resolved_tick *tick)
     return depth;
 }
 
-static uint32_t attribute_stack(jts_profile *profile, const jts_resolved_tick *tick)
+static uint32_t attribute_stack(jts_profile *profile, const jts_resolved_tick *tick, uint32_t *line)
 {
+    static const jts_symbol unresolved = {
+        .name = "(unresolved function)", .kind = JTS_SYMBOL_SPECIAL, .token = JTS_TOKEN_INHERIT};
     uint32_t node = 0;
     const size_t innermost = attribute_callback_depth(tick);
     for (size_t i = tick->depth; i-- > innermost;)
@@ -54,10 +53,15 @@ static uint32_t attribute_stack(jts_profile *profile, const jts_resolved_tick *t
 
     const jts_resolved_frame *top = tick->frames;
     if (!top->code)
-        return jts_profile_special(profile, node, "(unresolved function)");
-    const uint32_t line = jts_code_entry_line(top->code, top->address);
-    if (line)
-        jts_profile_add_line(profile, node, line, 1);
+        return jts_tree_child(&profile->tree, node, jts_profile_symbol(profile, &unresolved));
+    *line = jts_code_entry_line(top->code, top->address);
+    return node;
+}
+
+static uint32_t attribute_outermost(const jts_profile_node *nodes, uint32_t node)
+{
+    while (nodes[node].parent)
+        node = nodes[node].parent;
     return node;
 }
 
@@ -80,9 +84,13 @@ static const char *attribute_state(const jts_resolved_tick *tick)
 void jts_profile_add_tick(jts_profile *profile, const jts_resolved_tick *tick)
 {
     const char *state = attribute_state(tick);
+    uint32_t line = 0;
     const uint32_t node =
-        state ? jts_profile_special(profile, 0, state) : attribute_stack(profile, tick);
+        state ? jts_profile_special(profile, 0, state) : attribute_stack(profile, tick, &line);
     profile->tree.nodes.items[node].weight.self++;
+    jts_profile_add_share(profile, (jts_share){node, line, tick->thread, 1});
+    if (tick->truncated)
+        jts_profile_add_orphan(profile, attribute_outermost(profile->tree.nodes.items, node));
     profile->data.summary.truncated += tick->truncated;
     if (profile->keep_samples)
         jts_profile_add_sample(profile, (jts_profile_sample){tick->time_ns, tick->thread, node});

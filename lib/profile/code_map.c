@@ -212,12 +212,15 @@ static jts_mapped_inline *code_inlines_copy(const jts_symbol *owner, const jts_c
         /* Until the sort is done, `outer` keeps the given order among equal offsets. */
         ranges[i] = (jts_mapped_inline){.offset = from->offset, .size = from->size, .outer = i};
         ranges[i].named.symbol = (jts_symbol){
-            .line = from->line, .tier = owner->tier, .inlined = true, .token = owner->token};
+            .line = from->line, .tier = owner->tier, .inlined = true, .token = from->token};
         text = code_names_copy(&ranges[i].named.symbol, text, from->name, from->file);
     }
     qsort(ranges, count, sizeof *ranges, code_inline_order);
-    for (uint32_t i = 0; i < count; i++)
-        ranges[i].outer = code_inline_around(ranges, i, ranges[i].offset);
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t outer = ranges[i].outer = code_inline_around(ranges, i, ranges[i].offset);
+        if (ranges[i].named.symbol.token == JTS_TOKEN_NONE)
+            ranges[i].named.symbol.token = (outer ? &ranges[outer - 1].named.symbol : owner)->token;
+    }
     return ranges;
 }
 

@@ -36,12 +36,15 @@ void jts_profile_drop(jts_profile *profile)
     free((void *)profile->data.summary.title);
     free((void *)profile->data.symbol_weights);
     free(profile->symbols.items);
-    free(profile->lines.items);
+    free((void *)profile->data.lines);
+    free(profile->shares.items);
     free(profile->samples.items);
     free(profile->sources.items);
     jts_tree_free(&profile->tree);
     jts_map_free(&profile->symbol_index);
-    jts_map_free(&profile->line_index);
+    jts_map_free(&profile->share_index);
+    jts_map_free(&profile->threads);
+    jts_map_free(&profile->orphans);
     free(profile);
 }
 
@@ -123,15 +126,48 @@ uint32_t jts_profile_special(jts_profile *profile, uint32_t parent, const char *
     return jts_tree_child(&profile->tree, parent, jts_profile_symbol(profile, &symbol));
 }
 
-void jts_profile_add_line(jts_profile *profile, uint32_t node, uint32_t line, uint64_t self)
+static int profile_share_order(const void *left, const void *right)
 {
-    const uint64_t key = (uint64_t)node << 32 | line;
-    const uint64_t found = jts_map_get(&profile->line_index, key);
-    if (found)
-        profile->lines.items[found - 1].self += self;
-    else if (!JTS_ARRAY_PUSH(&profile->lines, (jts_profile_line){node, line, self}) ||
-             !jts_map_put(&profile->line_index, key, profile->lines.count))
+    const jts_share *a = left;
+    const jts_share *b = right;
+    if (a->node != b->node)
+        return a->node < b->node ? -1 : 1;
+    if (a->line != b->line)
+        return a->line < b->line ? -1 : 1;
+    return (a->thread > b->thread) - (a->thread < b->thread);
+}
+
+static bool profile_admits_thread(jts_profile *profile, uint32_t thread)
+{
+    if (jts_map_get(&profile->threads, thread))
+        return true;
+    if (profile->threads.count == JTS_PROFILE_MAX_THREADS)
+        return false;
+    profile->tree.failed |= !jts_map_put(&profile->threads, thread, 1);
+    return true;
+}
+
+void jts_profile_add_share(jts_profile *profile, jts_share share)
+{
+    if (share.thread && !profile_admits_thread(profile, share.thread))
+        share.thread = 0;
+    if (!share.line && !share.thread)
+        return;
+    uint64_t key = jts_hash_int((uint64_t)share.node << 32 | share.line) ^ share.thread;
+    for (uint64_t found; (found = jts_map_get(&profile->share_index, key)); key++) {
+        if (profile_share_order(&profile->shares.items[found - 1], &share) == 0) {
+            profile->shares.items[found - 1].self += share.self;
+            return;
+        }
+    }
+    if (!JTS_ARRAY_PUSH(&profile->shares, share) ||
+        !jts_map_put(&profile->share_index, key, profile->shares.count))
         profile->tree.failed = true;
+}
+
+void jts_profile_add_orphan(jts_profile *profile, uint32_t node)
+{
+    profile->tree.failed |= !jts_map_put(&profile->orphans, node, 1);
 }
 
 void jts_profile_add_sample(jts_profile *profile, jts_profile_sample sample)
@@ -148,15 +184,6 @@ void jts_profile_add_source(jts_profile *profile, const char *file, const char *
         free(source.file);
         profile->tree.failed = true;
     }
-}
-
-static int profile_line_order(const void *left, const void *right)
-{
-    const jts_profile_line *a = left;
-    const jts_profile_line *b = right;
-    if (a->node != b->node)
-        return a->node < b->node ? -1 : 1;
-    return (a->line > b->line) - (a->line < b->line);
 }
 
 static int profile_sample_order(const void *left, const void *right)
@@ -179,17 +206,32 @@ static inline void profile_sort(void *items, size_t count, size_t size,
 }
 
 /* Returns how many are left. */
-static size_t profile_sum_lines(jts_profile_line *lines, size_t count)
+static size_t profile_sum_shares(jts_share *shares, size_t count)
 {
-    profile_sort(lines, count, sizeof *lines, profile_line_order);
+    profile_sort(shares, count, sizeof *shares, profile_share_order);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        if (kept && profile_line_order(&lines[kept - 1], &lines[i]) == 0)
-            lines[kept - 1].self += lines[i].self;
+        if (kept && profile_share_order(&shares[kept - 1], &shares[i]) == 0)
+            shares[kept - 1].self += shares[i].self;
         else
-            lines[kept++] = lines[i];
+            shares[kept++] = shares[i];
     }
     return kept;
+}
+
+/* Returns how many lines it wrote. */
+static size_t profile_sum_lines(const jts_share *shares, size_t share_count,
+                                jts_profile_line *lines)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < share_count; i++) {
+        const jts_share *share = &shares[i];
+        if (count && lines[count - 1].node == share->node && lines[count - 1].line == share->line)
+            lines[count - 1].self += share->self;
+        else if (share->line)
+            lines[count++] = (jts_profile_line){share->node, share->line, share->self};
+    }
+    return count;
 }
 
 /* A node adds to its symbol's total unless it lies inside another node of that symbol. */
@@ -215,17 +257,22 @@ jts_status jts_profile_finish(jts_profile *profile)
 {
     JTS_TRY(jts_tree_finish(&profile->tree));
     jts_map_free(&profile->symbol_index);
-    jts_map_free(&profile->line_index);
+    jts_map_free(&profile->share_index);
+    jts_map_free(&profile->threads);
+    profile->shares.count = profile_sum_shares(profile->shares.items, profile->shares.count);
+    jts_profile_line *lines = calloc(profile->shares.count + 1, sizeof *lines);
     jts_weight *weights = calloc(profile->symbols.count, sizeof *weights);
     uint32_t *open_counts = calloc(profile->symbols.count, sizeof *open_counts);
-    if (!weights || !open_counts) {
+    if (!lines || !weights || !open_counts) {
+        free(lines);
         free(weights);
         free(open_counts);
         return JTS_FAIL_MEMORY();
     }
     profile_weigh_symbols(profile->tree.nodes.items, weights, open_counts);
     free(open_counts);
-    profile->lines.count = profile_sum_lines(profile->lines.items, profile->lines.count);
+    const size_t line_count =
+        profile_sum_lines(profile->shares.items, profile->shares.count, lines);
     profile_sort(profile->samples.items, profile->samples.count, sizeof(jts_profile_sample),
                  profile_sample_order);
     profile->data = (jts_profile_data){.summary = profile->data.summary,
@@ -234,8 +281,8 @@ jts_status jts_profile_finish(jts_profile *profile)
                                        .symbols = profile->symbols.items,
                                        .symbol_weights = weights,
                                        .symbol_count = profile->symbols.count,
-                                       .lines = profile->lines.items,
-                                       .line_count = profile->lines.count,
+                                       .lines = lines,
+                                       .line_count = line_count,
                                        .samples = profile->samples.items,
                                        .sample_count = profile->samples.count};
     return JTS_OK;

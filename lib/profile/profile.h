@@ -21,20 +21,34 @@ typedef struct jts_source_text {
     size_t size;
 } jts_source_text;
 
+/* The part of a node's self weight that one thread spent on one line. Either may be 0, for unknown.
+ */
+typedef struct jts_share {
+    uint32_t node;
+    uint32_t line;
+    uint32_t thread;
+    uint64_t self;
+} jts_share;
+
+/* Later threads count as unknown, so that a thread for each request does not grow the shares. */
+enum { JTS_PROFILE_MAX_THREADS = 4096 };
+
 struct jts_profile {
     /* The feeder fills in data.summary, but for its title and unit. Finishing sets the rest. */
     jts_profile_data data;
     bool keep_samples; /* the feeder's choice; without it memory does not grow with ticks */
     jts_tree tree;
     JTS_ARRAY(jts_symbol) symbols;
-    JTS_ARRAY(jts_profile_line) lines;
+    JTS_ARRAY(jts_share) shares; /* once finished, by node, then line, then thread */
     JTS_ARRAY(jts_profile_sample) samples;
     JTS_ARRAY(jts_source_text) sources;
     jts_map symbol_index;
-    jts_map line_index;
+    jts_map share_index;
+    jts_map threads;
+    jts_map orphans; /* the root's children that head a truncated stack */
     uint64_t serial; /* unique in the process */
     bool bottom_up;
-    bool restricted; /* to one origin */
+    bool restricted; /* to one origin, so it must show no source text */
     atomic_size_t references;
     /* NULL, or a count that the runtime and each reference given to a caller share. */
     atomic_size_t *holders;
@@ -49,8 +63,10 @@ uint32_t jts_profile_symbol(jts_profile *profile, const jts_symbol *symbol);
 /* The child of `parent` with a name such as JTS_NAME_PROGRAM. */
 uint32_t jts_profile_special(jts_profile *profile, uint32_t parent, const char *name);
 
-/* Says that `self` of the node's self weight, which is added apart, fell on `line`. */
-void jts_profile_add_line(jts_profile *profile, uint32_t node, uint32_t line, uint64_t self);
+/* The node's self weight is added apart. */
+void jts_profile_add_share(jts_profile *profile, jts_share share);
+
+void jts_profile_add_orphan(jts_profile *profile, uint32_t node);
 
 void jts_profile_add_sample(jts_profile *profile, jts_profile_sample sample);
 
@@ -81,7 +97,7 @@ jts_status jts_profile_finish(jts_profile *profile);
 
 /* What a view keeps besides its tree. */
 enum {
-    JTS_KEEP_LINES = 1,
+    JTS_KEEP_SHARES = 1, /* and so lines */
     JTS_KEEP_SAMPLES = 2,
     JTS_KEEP_SOURCES = 4,
     JTS_KEEP_DEPTH = 8 /* without it, stacks are cut to JTS_PROFILE_MAX_DEPTH */

@@ -15,6 +15,7 @@ typedef struct view_place {
 } view_place;
 
 typedef struct view_work {
+    const jts_profile *original;
     const jts_profile_data *from;
     jts_profile *to;
     jts_profile_view_options options;
@@ -27,14 +28,15 @@ typedef struct view_work {
 uint32_t jts_profile_merged_symbol(jts_profile *merged, jts_map *functions, jts_symbol symbol)
 {
     const uint64_t function = symbol.function;
-    uint32_t index = (uint32_t)jts_map_get(functions, function);
-    if (index)
-        return index;
+    const uint32_t first = (uint32_t)jts_map_get(functions, function);
+    /* Two origins stay apart, or a later view would show one's lines and callees as the other's. */
+    if (first && merged->symbols.items[first].token == symbol.token)
+        return first;
     symbol.tier = JTS_TIER_NONE;
     symbol.inlined = false;
     symbol.function = 0;
-    index = jts_profile_symbol(merged, &symbol);
-    if (function && index && !jts_map_put(functions, function, index))
+    const uint32_t index = jts_profile_symbol(merged, &symbol);
+    if (function && !first && index && !jts_map_put(functions, function, index))
         merged->tree.failed = true;
     return index;
 }
@@ -52,16 +54,19 @@ static uint32_t view_symbol(view_work *work, uint32_t index)
 
 static bool view_shows(jts_token viewer, jts_token owner, bool caller_visible)
 {
-    if (owner == JTS_TOKEN_INHERIT)
-        return caller_visible;
-    return viewer == JTS_TOKEN_NONE || owner == JTS_TOKEN_NONE || owner == viewer;
+    if (viewer == JTS_TOKEN_NONE || owner == JTS_TOKEN_NONE)
+        return true;
+    return owner == JTS_TOKEN_INHERIT ? caller_visible : owner == viewer;
 }
 
-static view_place view_place_node(view_work *work, const jts_profile_node *node)
+static view_place view_place_node(view_work *work, uint32_t index)
 {
+    const jts_profile_node *node = &work->from->nodes[index];
     view_place place = work->places[node->parent];
-    place.visible =
-        view_shows(work->options.token, work->from->symbols[node->symbol].token, place.visible);
+    /* The caller that a truncated stack lacks could be of any origin. */
+    const bool orphan = !node->parent && jts_map_get(&work->original->orphans, index);
+    place.visible = view_shows(work->options.token, work->from->symbols[node->symbol].token,
+                               place.visible && !orphan);
     if (!place.visible) {
         if (!place.node && node->weight.self)
             place.node = jts_profile_special(work->to, 0, JTS_NAME_PROGRAM);
@@ -73,6 +78,8 @@ static view_place view_place_node(view_work *work, const jts_profile_node *node)
                                 ? jts_profile_special(work->to, place.anchor, "(deeper frames)")
                                 : place.anchor;
     place.node = jts_tree_child(&work->to->tree, parent, view_symbol(work, node->symbol));
+    if (orphan)
+        jts_profile_add_orphan(work->to, place.node);
     if (!deep) {
         place.anchor = place.node;
         place.depth++;
@@ -83,10 +90,10 @@ static view_place view_place_node(view_work *work, const jts_profile_node *node)
 static void view_copy_nodes(view_work *work)
 {
     work->places[0].visible = true;
-    for (size_t i = 0; i < work->from->node_count; i++) {
+    for (uint32_t i = 0; i < work->from->node_count; i++) {
         const jts_profile_node *node = &work->from->nodes[i];
         if (i)
-            work->places[i] = view_place_node(work, node);
+            work->places[i] = view_place_node(work, i);
         jts_weight *weight = &work->to->tree.nodes.items[work->places[i].node].weight;
         weight->self += node->weight.self;
         weight->calls += work->places[i].visible ? node->weight.calls : 0;
@@ -94,15 +101,22 @@ static void view_copy_nodes(view_work *work)
 }
 
 /* Finishing sums those that now fall on one node. */
-static void view_copy_lines(view_work *work)
+static void view_copy_shares(view_work *work)
 {
-    for (size_t i = 0; i < work->from->line_count; i++) {
-        jts_profile_line line = work->from->lines[i];
-        const view_place *place = &work->places[line.node];
-        line.node = place->node;
-        if (place->visible && !JTS_ARRAY_PUSH(&work->to->lines, line))
-            work->to->tree.failed = true;
+    const size_t count = work->original->shares.count;
+    jts_profile *to = work->to;
+    if (!JTS_ARRAY_RESERVE(&to->shares, count)) {
+        to->tree.failed = true;
+        return;
     }
+    for (size_t i = 0; i < count; i++) {
+        jts_share share = work->original->shares.items[i];
+        const view_place *place = &work->places[share.node];
+        share.node = place->node;
+        share.line = place->visible ? share.line : 0;
+        to->shares.items[i] = share;
+    }
+    to->shares.count = count;
 }
 
 static void view_copy_samples(view_work *work)
@@ -126,8 +140,8 @@ static jts_status view_fill(view_work *work)
     work->symbols = calloc(work->from->symbol_count, sizeof *work->symbols);
     if (work->places && work->symbols) {
         view_copy_nodes(work);
-        if (work->keep & JTS_KEEP_LINES)
-            view_copy_lines(work);
+        if (work->keep & JTS_KEEP_SHARES)
+            view_copy_shares(work);
         if (work->keep & JTS_KEEP_SAMPLES)
             view_copy_samples(work);
     } else {
@@ -170,14 +184,15 @@ jts_status jts_profile_derive(const jts_profile *profile, const jts_profile_view
     *view = NULL;
     if (profile->bottom_up)
         return JTS_FAIL(JTS_ERR_ARGUMENT, "the profile is a bottom-up view; use its original");
-    view_work work = {.from = &profile->data, .options = *options, .keep = keep};
+    view_work work = {
+        .original = profile, .from = &profile->data, .options = *options, .keep = keep};
     jts_profile_summary summary = profile->data.summary;
     JTS_TRY(jts_profile_create(summary.title, summary.unit, &work.to));
     summary.title = work.to->data.summary.title;
     work.to->data.summary = summary;
     work.to->restricted = profile->restricted || options->token != JTS_TOKEN_NONE;
-    /* Only the page reads sources, and only at the lines that the view holds. */
-    for (size_t i = 0; keep & JTS_KEEP_SOURCES && i < profile->sources.count; i++) {
+    const bool sources = keep & JTS_KEEP_SOURCES && !work.to->restricted;
+    for (size_t i = 0; sources && i < profile->sources.count; i++) {
         const jts_source_text *source = &profile->sources.items[i];
         jts_profile_add_source(work.to, source->file, source->text, source->size);
     }
@@ -195,10 +210,12 @@ jts_status jts_profile_view(const jts_profile *profile, const jts_profile_view_o
                             jts_profile **view)
 {
     static const jts_profile_view_options everything;
+    if (view)
+        *view = NULL;
     if (!profile || !view)
         return JTS_FAIL(JTS_ERR_ARGUMENT, "the profile or the place for its view is NULL");
     options = options ? options : &everything;
-    const unsigned all = JTS_KEEP_LINES | JTS_KEEP_SAMPLES | JTS_KEEP_SOURCES | JTS_KEEP_DEPTH;
+    const unsigned all = JTS_KEEP_SHARES | JTS_KEEP_SAMPLES | JTS_KEEP_SOURCES | JTS_KEEP_DEPTH;
     JTS_TRY(jts_profile_derive(profile, options, options->bottom_up ? 0 : all, view));
     (*view)->holders = profile->holders;
     if (profile->holders)

@@ -109,7 +109,8 @@ static jts_status convert(jts_log *log, conversion *work)
     JTS_TRY(jts_log_run(log, &listener, work));
 
     jts_profile_summary *summary = &work->profile->data.summary;
-    summary->clock = log->extras.totals.clock;
+    /* V8 samples at fixed times, whether the thread runs or sleeps. */
+    summary->clock = log->is_ours ? log->extras.totals.clock : JTS_CLOCK_WALL;
     summary->interval_ns = summary->clock == JTS_CLOCK_INSTRUCTIONS ? 0 : log->interval_us * 1000;
     summary->lost = log->extras.totals.lost_ticks;
     const uint64_t first_ns = JTS_MIN(work->first_ns, work->last_ns);

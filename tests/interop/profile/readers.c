@@ -4,7 +4,6 @@
 #include <jitscope/export.h>
 
 #include <stdio.h>
-#include <stdlib.h>
 
 static void export_all(jts_profile *profile, const char *stem)
 {
@@ -52,6 +51,10 @@ static void pprof_finds_the_same_ticks_lines_and_calls(void **state)
     assert_contains(top, " 50 5.00% a;b\n");
     assert_contains(top, "3 lost, 0 truncated");
 
+    top = pprof_top("-lines -tagfocus=thread='^2$' mixed.pprof");
+    assert_contains(top, "accounting for 200ms, 20.00% of 1000ms total");
+    assert_contains(top, test_format(" 65ms 6.50%% fib %s:3\n", test_path("app.js")));
+
     top = pprof_top("-lines mixed.pprof");
     assert_contains(top, "Type: cpu");
     assert_contains(top, test_format("325ms 32.50%% fib %s:3\n", test_path("app.js")));
@@ -64,7 +67,7 @@ static void pprof_finds_the_same_ticks_lines_and_calls(void **state)
 static void a_browser_reads_the_page_and_the_files(void **state)
 {
     (void)state;
-    if (!getenv("JITSCOPE_TOOLS") || test_run("command -v chromium").status != 0)
+    if (test_run("command -v chromium && test -x \"$JITSCOPE_TOOLS/node26/bin/node\"").status != 0)
         skip_because("it needs Chromium, and JITSCOPE_TOOLS for node, Playwright and speedscope");
     const test_result result =
         test_run("CHROMIUM=$(command -v chromium) \"$JITSCOPE_TOOLS/node26/bin/node\" '%s'",

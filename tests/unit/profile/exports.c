@@ -116,6 +116,38 @@ static void empty_deep_and_traced_profiles_export_in_every_format(void **state)
         jts_profile_release(profiles[i]);
 }
 
+/* Ticks in GC and idle by turns, one a millisecond but for a pause of a second before the last. */
+static const char *paused_cpuprofile(jts_clock clock, uint32_t thread_count)
+{
+    jts_profile *profile;
+    assert_ok(jts_profile_create("", JTS_UNIT_TICKS, &profile));
+    profile->keep_samples = true;
+    profile->data.summary.clock = clock;
+    profile->data.summary.interval_ns = 1000000;
+    for (uint32_t i = 0; i < 4; i++) {
+        const jts_resolved_tick tick = {.time_ns = UINT64_C(1000000) * (i < 3 ? i + 1 : 1003),
+                                        .thread = i % thread_count,
+                                        .state = i % 2 ? JTS_STATE_IDLE : JTS_STATE_GC};
+        jts_profile_add_tick(profile, &tick);
+    }
+    assert_ok(jts_profile_finish(profile));
+    const char *text = exported(profile, JTS_EXPORT_CPUPROFILE, NULL);
+    jts_profile_release(profile);
+    return text;
+}
+
+static void a_cpuprofile_gives_no_function_a_sleep_or_another_threads_time(void **state)
+{
+    (void)state;
+    const char *even = "[1000,1000,1000,1000],\n\"startTime\":0,\"endTime\":4000}";
+    assert_contains(paused_cpuprofile(JTS_CLOCK_WALL, 1), "[1000,1000,1000,1000000]");
+    assert_contains(paused_cpuprofile(JTS_CLOCK_CPU, 1), even);
+    assert_contains(paused_cpuprofile(JTS_CLOCK_CPU, 1), "[2,3,2,3]");
+    const char *threads = paused_cpuprofile(JTS_CLOCK_WALL, 2);
+    assert_contains(threads, even);
+    require(strstr(threads, "[2,2,3,3]") || strstr(threads, "[3,3,2,2]"));
+}
+
 static void the_page_takes_sources_from_the_log_or_a_regular_file(void **state)
 {
     (void)state;
@@ -203,6 +235,7 @@ int main(void)
         cmocka_unit_test(functions_that_share_a_name_or_lack_one_stay_apart),
         cmocka_unit_test(no_export_holds_a_byte_of_another_origin),
         cmocka_unit_test(empty_deep_and_traced_profiles_export_in_every_format),
+        cmocka_unit_test(a_cpuprofile_gives_no_function_a_sleep_or_another_threads_time),
         cmocka_unit_test(the_page_takes_sources_from_the_log_or_a_regular_file),
         cmocka_unit_test(a_failed_write_leaves_the_old_file_and_no_other),
         cmocka_unit_test(links_permissions_and_pipes_are_kept),

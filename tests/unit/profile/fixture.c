@@ -15,7 +15,7 @@ static void add_mixed_code(jts_code_map *map)
     static const char source[] = "\xef\xbb\xbf"
                                  "function fib(n) {\r\n"
                                  "  if (n < 2) return n; // </script><!--<script>\r\n"
-                                 "  return add(fib(n - 1), fib(n - 2));\r\n"
+                                 "  return add(fib(n - 1), fib(n - 2)); /* secret */\r\n"
                                  "} function secret() {\r\n"
                                  "  return secret_sauce;\r\n"
                                  "}\r\n"
@@ -88,10 +88,11 @@ jts_profile *mixed_profile(void)
     summary->lost = 3;
     for (size_t i = 0; i < JTS_COUNT(stacks); i++) {
         jts_resolved_frame frames[4];
-        jts_resolved_tick tick = {.thread = 1, .state = stacks[i].state, .frames = frames};
+        jts_resolved_tick tick = {.state = stacks[i].state, .frames = frames};
         for (const jts_addr *at = stacks[i].frames; *at; at++)
             frames[tick.depth++] = (jts_resolved_frame){jts_code_map_find(&map, *at), *at};
         for (unsigned count = 0; count < stacks[i].ticks; count++) {
+            tick.thread = count % 5 ? 1 : 2;
             tick.time_ns = summary->end_ns += summary->interval_ns;
             jts_profile_add_tick(profile, &tick);
         }

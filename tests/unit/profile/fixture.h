@@ -7,8 +7,8 @@
 
 enum { TOKEN_OURS = 7, TOKEN_THEIRS = 8, MIXED_TICKS = 1000 };
 
-/* Tiers, inlining, lines, states, two origins and awkward names. All that belongs to TOKEN_THEIRS
- * has "secret" in its name or source text. Its source file is test_path("app.js"). */
+/* Tiers, inlining, lines, states, two origins, two threads and awkward names. All that belongs to
+ * TOKEN_THEIRS has "secret" in its name or source text. Its source file is test_path("app.js"). */
 jts_profile *mixed_profile(void);
 
 /* In nanoseconds and calls: main 2 ms, work 5 ms, and work again inside it 3 ms. */

@@ -146,6 +146,33 @@ static void a_fetch_with_a_token_hides_other_origins(void **state)
     finish(runtime, profile);
 }
 
+static void shared_code_hides_what_it_inlined_of_another_origin(void **state)
+{
+    (void)state;
+    jts_thread *thread;
+    jts_runtime *runtime = manual_runtime(&thread);
+    jts_recording *recording;
+    assert_ok(jts_recording_start(runtime, NULL, &recording));
+    assert_ok(jts_recording_enter(recording, 4,
+                                  &(jts_inlined_call){.name = "secret", .token = TOKEN_THEIRS}));
+    assert_ok(jts_recording_enter(recording, 4, &(jts_inlined_call){.name = "helper"}));
+    assert_ok(jts_recording_add(recording, 4, 77));
+    assert_ok(jts_recording_leave(recording, 8));
+    assert_ok(jts_recording_leave(recording, 8));
+    assert_ok(
+        jts_recording_end(recording, &(jts_code){.name = "each", .address = CODE_B, .size = 12}));
+    assert_ok(jts_profiler_start(runtime, "", NULL));
+    tick_at(thread, CODE_B + 5, 3);
+    jts_profile *profile;
+    assert_ok(jts_profiler_stop(runtime, "", TOKEN_OURS, &profile));
+    assert_int_equal(path_weight(profile, "each").self, 3);
+    assert_int_equal(profile->data.line_count, 0);
+    jts_profile_release(profile);
+    assert_ok(jts_profiler_get(runtime, 0, TOKEN_THEIRS, &profile));
+    assert_int_equal(path_weight(profile, "each;secret;helper").self, 3);
+    finish(runtime, profile);
+}
+
 __attribute__((noinline)) static void unexported_function(jts_thread *thread)
 {
     jts_thread_add_tick(thread);
@@ -392,6 +419,7 @@ int main(void)
         cmocka_unit_test(overlapping_profiles_hold_only_their_own_ticks),
         cmocka_unit_test(finished_profiles_are_listed_and_outlive_their_deletion),
         cmocka_unit_test(a_fetch_with_a_token_hides_other_origins),
+        cmocka_unit_test(shared_code_hides_what_it_inlined_of_another_origin),
         cmocka_unit_test(states_callbacks_and_native_functions_get_their_names),
         cmocka_unit_test(timed_ticks_add_up_to_the_time_used),
         cmocka_unit_test(the_log_and_a_profile_see_the_same_ticks),

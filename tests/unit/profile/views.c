@@ -76,7 +76,7 @@ static void tiers_with_different_names_merge_by_identity(void **state)
         const uint32_t node =
             jts_tree_child(&profile->tree, 0, jts_profile_symbol(profile, &symbols[i]));
         profile->tree.nodes.items[node].weight.self = 1;
-        jts_profile_add_line(profile, node, 9, 1);
+        jts_profile_add_share(profile, (jts_share){.node = node, .line = 9, .self = 1});
     }
     assert_ok(jts_profile_finish(profile));
     profile = view_of(profile, (jts_profile_view_options){.merge_tiers = true});
@@ -125,6 +125,77 @@ static void another_origins_ticks_go_to_the_nearest_visible_caller(void **state)
     jts_profile_release(profile);
 }
 
+/* Code i lies at 0x100 * (i + 1). Each stack is innermost first, and gets one tick. */
+static jts_profile *profile_of(jts_code *codes, size_t code_count, const jts_addr (*stacks)[3],
+                               size_t stack_count, bool truncated)
+{
+    jts_code_map map = {0};
+    for (size_t i = 0; i < code_count; i++) {
+        codes[i].address = 0x100 * (i + 1);
+        codes[i].size = 0x100;
+        require(jts_code_map_add(&map, &codes[i]));
+    }
+    jts_profile *profile;
+    assert_ok(jts_profile_create("", JTS_UNIT_TICKS, &profile));
+    for (size_t i = 0; i < stack_count; i++) {
+        jts_resolved_frame frames[3];
+        jts_resolved_tick tick = {.frames = frames, .truncated = truncated};
+        for (const jts_addr *at = stacks[i]; *at; at++)
+            frames[tick.depth++] = (jts_resolved_frame){jts_code_map_find(&map, *at), *at};
+        jts_profile_add_tick(profile, &tick);
+    }
+    jts_code_map_free(&map);
+    assert_ok(jts_profile_finish(profile));
+    return profile;
+}
+
+static jts_profile *ours_after_merging(jts_profile *profile)
+{
+    profile = view_of(profile, (jts_profile_view_options){.merge_tiers = true});
+    return view_of(profile, (jts_profile_view_options){.token = TOKEN_OURS});
+}
+
+static void origins_that_share_an_identity_do_not_merge(void **state)
+{
+    (void)state;
+    const jts_line line = {0, 5};
+    jts_code codes[] = {
+        {.name = "ours", .function = 1, .token = TOKEN_OURS},
+        {.name = "secret", .function = 1, .token = TOKEN_THEIRS, .lines = &line, .line_count = 1}};
+    const jts_addr stacks[][3] = {{0x100}, {0x200}};
+    jts_profile *profile = ours_after_merging(profile_of(codes, 2, stacks, 2, false));
+    assert_int_equal(path_weight(profile, "ours").total, 1);
+    assert_int_equal(profile->data.line_count, 0);
+    jts_profile_release(profile);
+}
+
+static void what_inherits_from_a_missing_or_hidden_caller_is_hidden(void **state)
+{
+    (void)state;
+    jts_code codes[] = {{.name = "sort", .token = JTS_TOKEN_INHERIT},
+                        {.name = "ours", .token = TOKEN_OURS},
+                        {.name = "secret", .token = TOKEN_THEIRS}};
+    const jts_addr stacks[][3] = {{0x100, 0x100}, {0x100, 0x200}, {0x900, 0x300}};
+    for (int truncated = 0; truncated < 2; truncated++) {
+        jts_profile *profile = ours_after_merging(profile_of(codes, 3, stacks, 3, truncated));
+        assert_int_equal(path_weight(profile, "^sort").total, !truncated);
+        assert_int_equal(path_weight(profile, "^ours;sort").total, 1);
+        assert_int_equal(path_weight(profile, "^(program)").self, 1 + truncated);
+        jts_profile_release(profile);
+    }
+}
+
+static void endless_new_threads_do_not_grow_a_profile(void **state)
+{
+    (void)state;
+    jts_profile *profile;
+    assert_ok(jts_profile_create("", JTS_UNIT_TICKS, &profile));
+    for (uint32_t thread = 1; thread < 3 * JTS_PROFILE_MAX_THREADS; thread++)
+        jts_profile_add_tick(profile, &(jts_resolved_tick){.thread = thread});
+    assert_int_equal(profile->shares.count, JTS_PROFILE_MAX_THREADS);
+    jts_profile_release(profile);
+}
+
 static void very_deep_recursion_keeps_its_totals_bottom_up(void **state)
 {
     (void)state;
@@ -163,6 +234,9 @@ int main(void)
         cmocka_unit_test(tiers_with_different_names_merge_by_identity),
         cmocka_unit_test(bottom_up_lists_what_ran_and_then_its_callers),
         cmocka_unit_test(another_origins_ticks_go_to_the_nearest_visible_caller),
+        cmocka_unit_test(origins_that_share_an_identity_do_not_merge),
+        cmocka_unit_test(what_inherits_from_a_missing_or_hidden_caller_is_hidden),
+        cmocka_unit_test(endless_new_threads_do_not_grow_a_profile),
         cmocka_unit_test(very_deep_recursion_keeps_its_totals_bottom_up),
         cmocka_unit_test(every_node_sums_its_children_which_come_heaviest_first),
     };
