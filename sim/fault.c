@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "runtime/runtime.h"
 
-static void record_fault(jts_sim *sim, jts_fault_kind kind)
+void jts_sim_record_fault(jts_sim *sim, jts_fault_kind kind)
 {
     if (!sim->halting) {
         sim->fault.kind = kind;
@@ -15,7 +15,7 @@ static void record_fault(jts_sim *sim, jts_fault_kind kind)
 
 void jts_sim_halt(jts_sim *sim, jts_fault_kind kind)
 {
-    record_fault(sim, kind);
+    jts_sim_record_fault(sim, kind);
     /* A stop alone can be lost after a nested run; a run that resumes here ends too. */
     jts_sim_write_reg(sim->engine, sim->guest->pc, sim->machine.host_return);
     uc_emu_stop(sim->engine);
@@ -25,28 +25,12 @@ void jts_sim_abort(jts_machine *machine)
 {
     jts_sim *sim = jts_sim_of(machine);
     if (sim && sim->depth)
-        record_fault(sim, JTS_FAULT_ABORTED);
-}
-
-static bool on_bad_access(uc_engine *engine, uc_mem_type type, uint64_t address, int size,
-                          int64_t value, void *user)
-{
-    (void)engine;
-    (void)size;
-    (void)value;
-    jts_sim *sim = user;
-    if (!sim->halting) {
-        if (type == UC_MEM_FETCH_UNMAPPED || type == UC_MEM_FETCH_PROT)
-            sim->pc = address;
-        sim->fault.address = address;
-        record_fault(sim, JTS_FAULT_MEMORY);
-    }
-    return false;
+        jts_sim_record_fault(sim, JTS_FAULT_ABORTED);
 }
 
 static void on_ignored_trap(uc_engine *engine, void *sim)
 {
-    record_fault(sim, JTS_FAULT_INSTRUCTION);
+    jts_sim_record_fault(sim, JTS_FAULT_INSTRUCTION);
     uc_emu_stop(engine);
 }
 
@@ -57,9 +41,7 @@ jts_status jts_sim_watch_faults(jts_sim *sim)
         JTS_TRY(jts_sim_check(uc_hook_add(sim->engine, &hook, UC_HOOK_INSN, (void *)on_ignored_trap,
                                           sim, 1, 0, sim->guest->ignored_trap),
                               "watch for system calls"));
-    return jts_sim_check(
-        uc_hook_add(sim->engine, &hook, UC_HOOK_MEM_INVALID, (void *)on_bad_access, sim, 1, 0),
-        "watch for faults");
+    return jts_sim_watch_accesses(sim);
 }
 
 static void describe_fault(const jts_sim *sim, jts_writer *out)
@@ -99,7 +81,8 @@ static jts_addr blamed_address(const jts_sim *sim)
 
 jts_status jts_sim_report_fault(jts_sim *sim)
 {
-    record_fault(sim, JTS_FAULT_INSTRUCTION);
+    jts_sim_record_fault(sim, JTS_FAULT_INSTRUCTION);
+    jts_sim_forget_bad_access(sim);
     jts_fault *fault = &sim->fault;
     jts_runtimes_name_code(&sim->machine, blamed_address(sim), fault->function,
                            sizeof fault->function);

@@ -59,10 +59,16 @@ jts_status jts_sim_write_code(jts_machine *machine, const jts_code_region *regio
     return JTS_OK;
 }
 
+static void unmap_data(const jts_sim *sim, jts_sim_range range)
+{
+    uc_mem_unmap(sim->engine, range.start, range.size);
+    jts_os_unmap(jts_pointer(range.start), range.size);
+}
+
 void *jts_sim_alloc_data(jts_machine *machine, size_t size)
 {
     jts_sim *sim = (jts_sim *)machine;
-    if (size > ZONES_END || !JTS_ARRAY_RESERVE(&sim->data, sim->data.count + 1))
+    if (size > ZONES_END)
         return NULL;
     /* A page is left out after each piece, so that a guest that overruns one faults. */
     const size_t gap = jts_os_page_size();
@@ -71,9 +77,11 @@ void *jts_sim_alloc_data(jts_machine *machine, size_t size)
     void *memory = last ? map_low(last->start + last->size + gap, size, gap) : NULL;
     memory = memory ? memory : map_low(DATA_ZONE, size, gap);
     memory = share_with_guest(sim, memory, size, UC_PROT_READ | UC_PROT_WRITE);
-    if (memory)
-        sim->data.items[sim->data.count++] = (jts_sim_range){jts_address(memory), size};
-    return memory;
+    const jts_sim_range range = {jts_address(memory), size};
+    if (!memory || JTS_ARRAY_PUSH(&sim->data, range))
+        return memory;
+    unmap_data(sim, range);
+    return NULL;
 }
 
 void jts_sim_free_data(jts_machine *machine, void *memory, size_t size)
@@ -83,8 +91,7 @@ void jts_sim_free_data(jts_machine *machine, void *memory, size_t size)
     for (size_t i = sim->data.count; i--;) {
         const jts_sim_range range = sim->data.items[i];
         if (range.start == jts_address(memory)) {
-            uc_mem_unmap(sim->engine, range.start, range.size);
-            jts_os_unmap(memory, range.size);
+            unmap_data(sim, range);
             sim->data.items[i] = sim->data.items[--sim->data.count];
             return;
         }
@@ -101,38 +108,14 @@ bool jts_sim_is_data(const jts_sim *sim, jts_addr address, size_t size)
     return false;
 }
 
-#if UC_API_MAJOR > 2 || UC_API_MINOR >= 1
-
-/* Unicorn checks each store to an executable page for self-modifying code, which takes thirty
- * times as long as the store. So a page is executable only once it is fetched from. */
-static bool fill_tlb(uc_engine *engine, uint64_t address, uc_mem_type type, uc_tlb_entry *entry,
-                     void *user)
+bool jts_sim_is_code(const jts_sim *sim, jts_addr address)
 {
-    (void)engine;
-    (void)user;
-    entry->paddr = address;
-    entry->perms = type == UC_MEM_FETCH ? UC_PROT_ALL : UC_PROT_READ | UC_PROT_WRITE;
-    return true;
+    const jts_code_heap *heap = &sim->machine.heap;
+    for (size_t i = 0; i < heap->regions.count; i++)
+        if (address - heap->regions.items[i].start < heap->regions.items[i].size)
+            return true;
+    return false;
 }
-
-jts_status jts_sim_start_memory(jts_sim *sim)
-{
-    uc_hook hook;
-    JTS_TRY(jts_sim_check(uc_ctl_tlb_mode(sim->engine, UC_TLB_VIRTUAL), "use its virtual TLB"));
-    return jts_sim_check(
-        uc_hook_add(sim->engine, &hook, UC_HOOK_TLB_FILL, (void *)fill_tlb, NULL, 1, 0),
-        "watch its TLB");
-}
-
-#else
-
-jts_status jts_sim_start_memory(jts_sim *sim)
-{
-    (void)sim;
-    return JTS_OK;
-}
-
-#endif
 
 void jts_sim_unmap_all(jts_sim *sim)
 {

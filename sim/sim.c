@@ -58,7 +58,6 @@ static jts_status start_sim(jts_sim *sim, size_t stack_bytes)
     jts_machine *machine = &sim->machine;
     JTS_TRY(
         jts_sim_check(uc_open(sim->guest->uc_arch, sim->guest->uc_mode, &sim->engine), "start"));
-    JTS_TRY(jts_sim_start_memory(sim));
 
     void *memory;
     JTS_TRY(jts_machine_alloc_data(machine, stack_bytes, &memory));

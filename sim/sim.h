@@ -53,6 +53,7 @@ typedef struct jts_sim {
     bool called_back;          /* by the host function that is running */
     bool halting;              /* the innermost run has faulted */
     jts_fault fault;
+    uc_hook access_hook; /* or 0 */
 
     bool attentive; /* a step, a budget or a count needs each instruction */
     jts_sim_step step;
@@ -83,8 +84,12 @@ void jts_sim_flush_code(jts_machine *machine, jts_addr address, size_t size);
 void *jts_sim_alloc_data(jts_machine *machine, size_t size);
 void jts_sim_free_data(jts_machine *machine, void *memory, size_t size);
 bool jts_sim_is_data(const jts_sim *sim, jts_addr address, size_t size);
-jts_status jts_sim_start_memory(jts_sim *sim);
+bool jts_sim_is_code(const jts_sim *sim, jts_addr address);
 void jts_sim_unmap_all(jts_sim *sim);
+
+/* access.c */
+jts_status jts_sim_watch_accesses(jts_sim *sim);
+void jts_sim_forget_bad_access(jts_sim *sim); /* after a run that did not return */
 
 /* trampoline.c */
 jts_status jts_sim_bind(jts_machine *machine, jts_host_function function,
@@ -101,7 +106,9 @@ bool jts_sim_outer_regs(const jts_machine *machine, jts_addr sp, jts_regs *regs)
 
 /* fault.c */
 jts_status jts_sim_watch_faults(jts_sim *sim);
-/* From a hook: records the fault at sim->pc and ends the innermost run. */
+/* At sim->pc, unless the innermost run has a fault already. */
+void jts_sim_record_fault(jts_sim *sim, jts_fault_kind kind);
+/* From a hook: records the fault and ends the innermost run. */
 void jts_sim_halt(jts_sim *sim, jts_fault_kind kind);
 /* After a run that did not return: completes sim->fault and sets the error message. */
 jts_status jts_sim_report_fault(jts_sim *sim);

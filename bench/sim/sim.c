@@ -3,6 +3,7 @@
 
 #include <jitscope/sim.h>
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unicorn/unicorn.h>
 
@@ -17,9 +18,14 @@ static const uint32_t guest_code[] = {
     0xe8bd8070, /* pop {r4, r5, r6, pc} */
     0xef000000, /* svc #0 */
     0xe12fff1e, /* bx lr */
+    /* store(count) */
+    0xe50d0004, /* str r0, [sp, #-4] */
+    0xe2500001, /* subs r0, r0, #1 */
+    0x1afffffc, /* bne the str */
+    0xe12fff1e, /* bx lr */
 };
 
-enum { SVC_STUB = 7 * 4, ONLY_RETURN = 8 * 4 };
+enum { SVC_STUB = 7 * 4, ONLY_RETURN = 8 * 4, STORE_LOOP = 9 * 4 };
 enum { BARE_CODE = 0x10000, BARE_STACK = 0x20000, BARE_BYTES = 0x1000 };
 
 static __attribute__((noinline)) uintptr_t add_four(uintptr_t a, uintptr_t b, uintptr_t c,
@@ -37,13 +43,15 @@ typedef struct loop {
     jts_machine *sim;
     uc_engine *bare;
     jts_addr code;
+    unsigned entry; /* an offset in the code */
     jts_addr callee;
 } loop;
 
 static void run_ours(void *user, size_t count)
 {
     const loop *job = user;
-    bench_check(jts_machine_call(job->sim, job->code, (jts_addr[]){count, job->callee}, 2, NULL));
+    bench_check(jts_machine_call(job->sim, job->code + job->entry, (jts_addr[]){count, job->callee},
+                                 2, NULL));
 }
 
 static void call_guest(void *user, size_t count)
@@ -68,7 +76,7 @@ static void run_bare(void *user, size_t count)
                                end};
     for (size_t i = 0; i < 4; i++)
         uc_reg_write(job->bare, names[i], &values[i]);
-    require_unicorn(uc_emu_start(job->bare, BARE_CODE, end, 0, 0));
+    require_unicorn(uc_emu_start(job->bare, BARE_CODE + job->entry, end, 0, 0));
 }
 
 static void on_interrupt(uc_engine *engine, uint32_t number, void *user)
@@ -94,12 +102,20 @@ static uc_engine *open_bare(void)
     return engine;
 }
 
-int main(void)
+static void bench_stores(loop stores)
 {
-    loop words = {.bare = open_bare()};
-    bench_check(jts_sim_create(JTS_ISA_ARM, NULL, &words.sim));
-    bench_check(jts_machine_alloc_code(words.sim, sizeof guest_code, &words.code));
-    bench_check(jts_machine_write_code(words.sim, words.code, guest_code, sizeof guest_code));
+    stores.entry = STORE_LOOP;
+    bench_case cases[] = {{.run = run_ours, .user = &stores}, {.run = run_bare, .user = &stores}};
+    bench_race(cases, 2, 50000, 20);
+    unsigned major, minor;
+    uc_version(&major, &minor);
+    char name[48];
+    snprintf(name, sizeof name, "guest-store/unicorn-%u.%u", major, minor);
+    bench_row(name, "ns", cases[0].ns, cases[1].ns, "bare Unicorn", NAN);
+}
+
+static void bench_calls(loop words)
+{
     loop mixed = words;
     loop svc = words;
     loop empty = words;
@@ -121,6 +137,16 @@ int main(void)
     bench_case entry = {.run = call_guest, .user = &words};
     bench_race(&entry, 1, 1000, 20);
     bench_row("guest-call", "ns", entry.ns, NAN, NULL, NAN);
+}
+
+int main(void)
+{
+    loop words = {.bare = open_bare()};
+    bench_check(jts_sim_create(JTS_ISA_ARM, NULL, &words.sim));
+    bench_check(jts_machine_alloc_code(words.sim, sizeof guest_code, &words.code));
+    bench_check(jts_machine_write_code(words.sim, words.code, guest_code, sizeof guest_code));
+    bench_calls(words);
+    bench_stores(words);
     jts_sim_destroy(words.sim);
     uc_close(words.bare);
     return 0;

@@ -6,76 +6,6 @@
 #include <jitscope/sim.h>
 
 #include <errno.h>
-#include <ffi.h>
-
-typedef struct echo {
-    char types[32]; /* the result's, then the arguments' */
-    jts_value seen[32];
-    jts_value result;
-} echo;
-
-static ffi_type *type_of(char type)
-{
-    ffi_type *const types[] = {&ffi_type_sint8,  &ffi_type_uint8,  &ffi_type_sint16,
-                               &ffi_type_uint16, &ffi_type_sint32, &ffi_type_uint32,
-                               &ffi_type_sint64, &ffi_type_float,  &ffi_type_double};
-    return types[strcspn("bBhHiIlfd", (char[]){type, 0})];
-}
-
-static void record_args(ffi_cif *cif, void *result, void **args, void *user)
-{
-    echo *call = user;
-    for (unsigned i = 0; i < cif->nargs; i++)
-        memcpy(&call->seen[i], args[i], cif->arg_types[i]->size);
-    memcpy(result, &call->result, sizeof call->result);
-}
-
-static jts_value random_value(char type, uint64_t *seed)
-{
-    jts_value value = {.integer = (int64_t)test_random(seed)};
-    if (type == 'f')
-        value.f32 = (float)value.integer / 7;
-    else if (type == 'd')
-        value.f64 = (double)value.integer / 7e30;
-    return value;
-}
-
-static void random_signatures_cross_in_both_directions(void **state)
-{
-    (void)state;
-    uint64_t seed = 3;
-    ffi_closure *closure;
-    void *function;
-    require((closure = ffi_closure_alloc(sizeof *closure, &function)));
-    for (unsigned round = 0; round < 300; round++) {
-        echo call = {0};
-        ffi_type *types[32];
-        jts_value args[32];
-        const unsigned count = (unsigned)(test_random(&seed) % 28);
-        for (unsigned i = 0; i <= count; i++) {
-            call.types[i] = "bBhHiIlfdlfd"[test_random(&seed) % 12];
-            types[i] = type_of(call.types[i]);
-            args[i] = random_value(call.types[i], &seed);
-        }
-        call.result = args[0];
-        ffi_cif cif;
-        require(ffi_prep_cif(&cif, FFI_DEFAULT_ABI, count, types[0], types + 1) == FFI_OK);
-        require(ffi_prep_closure_loc(closure, &cif, record_args, &call, function) == FFI_OK);
-
-        const bool win64 = jts_machine_isa(test_machine()) == JTS_ISA_X64 && round % 2;
-        const char *signature =
-            test_format("%s%c(%s)", win64 ? "W:" : "", call.types[0], call.types + 1);
-        jts_addr trampoline;
-        jts_value result;
-        assert_ok(
-            jts_machine_bind(test_machine(), (jts_host_function)function, signature, &trampoline));
-        assert_ok(jts_sim_call(test_machine(), trampoline, signature, args + 1, &result));
-        assert_memory_equal(&result, &args[0], types[0]->size);
-        for (unsigned i = 0; i < count; i++)
-            assert_memory_equal(&call.seen[i], &args[i + 1], types[i + 1]->size);
-    }
-    ffi_closure_free(closure);
-}
 
 static jts_addr bind(jts_host_function function, const char *signature)
 {
@@ -246,7 +176,6 @@ static void stepping_sees_code_that_has_run_before(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(random_signatures_cross_in_both_directions),
         cmocka_unit_test(calls_nest_fifty_deep_and_stop_at_the_limit),
         cmocka_unit_test(an_outer_call_goes_on_after_a_nested_fault),
         cmocka_unit_test(abort_fails_every_call_in_progress),

@@ -101,12 +101,42 @@ static void a_system_call_is_a_fault(void **state)
     run_faulty(trap, 0, JTS_FAULT_INSTRUCTION, "trap");
 }
 
+/* Stores its argument at that address. */
+static snippet store = {"e5800000 e12fff1e", "f9000000 d65f03c0", "8b 44 24 04 89 00 c3",
+                        "89 3f c3"};
+
+static void require_bad_store(jts_addr address)
+{
+    run_faulty(store, address, JTS_FAULT_MEMORY, "bad memory access");
+    assert_int_equal(jts_sim_fault(sim)->address, address);
+}
+
 static void a_store_into_code_is_a_fault(void **state)
 {
     (void)state;
-    static snippet store = {"e5800000 e12fff1e", "f9000000 d65f03c0", "8b 44 24 04 89 00 c3",
-                            "89 3f c3"};
-    run_faulty(store, host_identity(), JTS_FAULT_MEMORY, "bad memory access");
+    const jts_addr code = snippet_load(sim, snippet_call_plus_one, NULL);
+    for (unsigned round = 0; round < 2; round++) {
+        assert_ok(jts_machine_call(sim, code, (jts_addr[]){6, host_identity()}, 2, NULL));
+        require_bad_store(code);
+    }
+}
+
+static void data_cannot_be_overrun_run_or_used_once_freed(void **state)
+{
+    (void)state;
+    enum { BYTES = 65536 };
+    void *memory;
+    assert_ok(jts_machine_alloc_data(sim, BYTES, &memory));
+    const jts_addr data = jts_address(memory), code = snippet_load(sim, store, NULL);
+    for (unsigned round = 0; round < 2; round++) {
+        require_bad_store(data + BYTES + 8);
+        assert_ok(jts_machine_call(sim, code, &data, 1, NULL));
+        assert_fails(jts_machine_call(sim, data, NULL, 0, NULL), JTS_ERR_GUEST,
+                     "bad memory access");
+        assert_ok(jts_machine_call(sim, code, &data, 1, NULL));
+    }
+    jts_machine_free_data(sim, memory, BYTES);
+    require_bad_store(data);
 }
 
 static void endless_recursion_overflows_the_stack_only(void **state)
@@ -142,6 +172,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_bad_instruction_gives_its_pc, start, stop),
         cmocka_unit_test_setup_teardown(a_system_call_is_a_fault, start, stop),
         cmocka_unit_test_setup_teardown(a_store_into_code_is_a_fault, start, stop),
+        cmocka_unit_test_setup_teardown(data_cannot_be_overrun_run_or_used_once_freed, start, stop),
         cmocka_unit_test_setup_teardown(endless_recursion_overflows_the_stack_only, start, stop),
         cmocka_unit_test_setup_teardown(an_endless_loop_exhausts_the_budget, start_with_budget,
                                         stop),
