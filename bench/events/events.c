@@ -52,6 +52,7 @@ static const char *folder;
 static const char *wanted_cases = "";
 static char (*names)[NAME_BYTES];
 static jts_addr *addresses;
+static jts_addr *scattered; /* the same, in an order that no branch predictor has seen */
 static size_t function_count;
 static char *code_memory;
 
@@ -66,12 +67,6 @@ static void require(bool condition, const char *what)
 static jts_code function_at(size_t index)
 {
     return (jts_code){.name = names[index], .address = addresses[index], .size = CODE_BYTES};
-}
-
-/* Not the order that they were added in. */
-static jts_addr scattered(size_t index)
-{
-    return addresses[index * 7919 % function_count];
 }
 
 static void our_add(world *w, size_t index)
@@ -94,18 +89,18 @@ static void our_batch(world *w, size_t index)
 static void our_lookup(world *w, size_t index)
 {
     jts_code_info info;
-    require(jts_code_lookup(w->runtime, scattered(index) + 5, &info, NULL, 0), "look-up");
+    require(jts_code_lookup(w->runtime, scattered[index] + 5, &info, NULL, 0), "look-up");
 }
 
 static void our_move(world *w, size_t index)
 {
-    const jts_addr from = scattered(index);
+    const jts_addr from = scattered[index];
     bench_check(jts_code_moved(w->runtime, from, from + MILLION * CODE_BYTES));
 }
 
 static void our_remove(world *w, size_t index)
 {
-    bench_check(jts_code_removed(w->runtime, scattered(index)));
+    bench_check(jts_code_removed(w->runtime, scattered[index]));
 }
 
 static void map_add(world *w, size_t index)
@@ -117,18 +112,18 @@ static void map_add(world *w, size_t index)
 static void map_lookup(world *w, size_t index)
 {
     jts_code_info info;
-    require(ordered_map_lookup(w->map, scattered(index) + 5, &info), "look-up");
+    require(ordered_map_lookup(w->map, scattered[index] + 5, &info), "look-up");
 }
 
 static void map_move(world *w, size_t index)
 {
-    const jts_addr from = scattered(index);
+    const jts_addr from = scattered[index];
     ordered_map_move(w->map, from, from + MILLION * CODE_BYTES);
 }
 
 static void map_remove(world *w, size_t index)
 {
-    ordered_map_remove(w->map, scattered(index));
+    ordered_map_remove(w->map, scattered[index]);
 }
 
 static void usual_perfmap(world *w, size_t index)
@@ -167,19 +162,25 @@ static void bare_jitdump(world *w, size_t index)
     require(write(w->bare_file, names, LOAD_HEADER_BYTES + NAME_BYTES + CODE_BYTES) > 0, "write");
 }
 
+static void shuffle(jts_addr *items)
+{
+    for (size_t i = function_count; i > 1; i--) {
+        const size_t other = (size_t)lrand48() % i;
+        const jts_addr item = items[other];
+        items[other] = items[i - 1];
+        items[i - 1] = item;
+    }
+}
+
 static void lay_out(const load *work)
 {
     function_count = work->count;
     for (size_t i = 0; i < work->count; i++) {
         const size_t place = work->order == DESCENDING ? work->count - 1 - i : i;
-        addresses[i] = (uintptr_t)code_memory + place * CODE_BYTES;
+        scattered[i] = addresses[i] = (uintptr_t)code_memory + place * CODE_BYTES;
     }
-    for (size_t i = work->count; work->order == RANDOM && i > 1; i--) {
-        const size_t other = (size_t)lrand48() % i;
-        const jts_addr address = addresses[other];
-        addresses[other] = addresses[i - 1];
-        addresses[i - 1] = address;
-    }
+    if (work->order == RANDOM)
+        shuffle(addresses);
 }
 
 /* A small round reuses the pages of the one before, so there it is the heap in use. */
@@ -310,6 +311,7 @@ static void run_race(const race *each, const load *work)
     lay_out(work);
     const unsigned large_rounds = each->peer.fill || !each->peer.run ? 1 : 2;
     for (unsigned round = 0; round < (large ? large_rounds : 50); round++) {
+        shuffle(scattered);
         for (size_t i = 0; i < 3 && contenders[i]->run; i++) {
             const result measured = (large ? run_round_apart : run_round)(contenders[i], work);
             best[i] = (result){fmin(best[i].ns, measured.ns), fmin(best[i].bytes, measured.bytes)};
@@ -350,8 +352,9 @@ int main(int argc, char **argv)
     wanted_cases = argc > 2 ? argv[2] : "";
     names = malloc(MILLION * sizeof *names);
     addresses = malloc(MILLION * sizeof *addresses);
+    scattered = malloc(MILLION * sizeof *scattered);
     code_memory = malloc(MILLION * CODE_BYTES);
-    require(names && addresses && code_memory, "malloc");
+    require(names && addresses && scattered && code_memory, "malloc");
     memset(code_memory, 0xc3, MILLION * CODE_BYTES);
     for (unsigned i = 0; i < MILLION; i++)
         snprintf(names[i], NAME_BYTES, "module.function_%06u", i);

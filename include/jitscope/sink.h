@@ -21,7 +21,7 @@ JTS_API jts_status jts_sink_start(jts_runtime *runtime, jts_sink sink);
 JTS_API jts_status jts_sink_stop(jts_runtime *runtime, jts_sink sink);
 
 /* Call it before copying code that is to move, or the copy may hold a debugger's breakpoints. GDB
- * takes them out, and sets them again when jts_code_moved gives the code's new address. */
+ * takes them out, and sets them again when jts_code_moved gives the code's address, new or not. */
 JTS_API jts_status jts_code_will_move(jts_runtime *runtime, jts_addr address);
 
 #endif

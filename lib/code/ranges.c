@@ -97,18 +97,34 @@ static inline unsigned leaf_slot(const range_node *leaf, uintptr_t address)
     return (unsigned)found;
 }
 
-bool jts_ranges_find(const jts_ranges *ranges, uintptr_t address, jts_range *found)
+/* NULL if no range holds the address. */
+static inline range_node *ranges_search(const jts_ranges *ranges, uintptr_t address, unsigned *slot)
 {
-    const range_node *node = RANGES_READ(ranges->root);
+    range_node *node = RANGES_READ(ranges->root);
     if (!node || address == UINTPTR_MAX)
-        return false;
+        return NULL;
     while (node->level)
         node = branch_child(node, branch_slot(node, address));
-    const unsigned slot = leaf_slot(node, address);
-    if (slot == LEAF_SLOTS)
+    *slot = leaf_slot(node, address);
+    return *slot == LEAF_SLOTS ? NULL : node;
+}
+
+bool jts_ranges_find(const jts_ranges *ranges, uintptr_t address, jts_range *found)
+{
+    unsigned slot;
+    const range_node *leaf = ranges_search(ranges, address, &slot);
+    if (!leaf)
         return false;
-    *found = leaf_range(node, slot);
+    *found = leaf_range(leaf, slot);
     return found->size != 0;
+}
+
+bool jts_ranges_pick(jts_ranges *ranges, uintptr_t address, jts_range *found)
+{
+    ranges->picked = ranges_search(ranges, address, &ranges->picked_slot);
+    if (ranges->picked)
+        *found = leaf_range(ranges->picked, ranges->picked_slot);
+    return ranges->picked != NULL;
 }
 
 static inline void ranges_descend(const jts_ranges *ranges, uintptr_t address, range_path *path)
@@ -255,7 +271,7 @@ static void ranges_replace_leaf(jts_ranges *ranges, const range_path *path, rang
                                 unsigned count)
 {
     unsigned level = 1;
-    ranges->recent = NULL;
+    ranges->recent = ranges->picked = NULL;
     for (; count != 1 && level <= path->top; level++) {
         range_child items[BRANCH_SLOTS + 1];
         range_node *branch = path->nodes[level];
@@ -331,8 +347,33 @@ static inline bool leaf_obstacle(const range_node *leaf, const jts_range *range,
     return found;
 }
 
-bool jts_ranges_obstacle(const jts_ranges *ranges, const jts_range *range, jts_range *obstacle)
+void jts_ranges_approach(jts_ranges *ranges, uintptr_t address)
 {
+    if (!ranges->count || address == UINTPTR_MAX ||
+        (ranges->recent && address >= ranges->recent_floor && address < ranges->recent_limit))
+        return;
+    range_path path;
+    ranges_descend(ranges, address, &path);
+    const atomic_uintptr_t *floor = path_floor(&path);
+    ranges->recent = path.nodes[0];
+    ranges->recent_floor = floor ? RANGES_READ(*floor) : 0;
+    ranges->recent_limit = path_limit(&path);
+}
+
+/* NULL if the range spans several. */
+static inline range_node *ranges_leaf_around(jts_ranges *ranges, const jts_range *range)
+{
+    jts_ranges_approach(ranges, range->start);
+    const bool inside =
+        range->start >= ranges->recent_floor && range->start + range->size <= ranges->recent_limit;
+    return inside ? ranges->recent : NULL;
+}
+
+bool jts_ranges_obstacle(jts_ranges *ranges, const jts_range *range, jts_range *obstacle)
+{
+    const range_node *leaf = ranges_leaf_around(ranges, range);
+    if (leaf)
+        return leaf_obstacle(leaf, range, obstacle);
     range_path path;
     for (uintptr_t at = range->start; at < range->start + range->size; at = path_limit(&path)) {
         ranges_descend(ranges, at, &path);
@@ -356,19 +397,6 @@ static void ranges_widen_leaf(jts_ranges *ranges, uintptr_t limit, uintptr_t end
     }
 }
 
-void jts_ranges_approach(jts_ranges *ranges, uintptr_t address)
-{
-    if (!ranges->count || address == UINTPTR_MAX ||
-        (ranges->recent && address >= ranges->recent_floor && address < ranges->recent_limit))
-        return;
-    range_path path;
-    ranges_descend(ranges, address, &path);
-    const atomic_uintptr_t *floor = path_floor(&path);
-    ranges->recent = path.nodes[0];
-    ranges->recent_floor = floor ? RANGES_READ(*floor) : 0;
-    ranges->recent_limit = path_limit(&path);
-}
-
 static bool ranges_insert_anywhere(jts_ranges *ranges, const jts_range *range, jts_range *obstacle)
 {
     range_path path;
@@ -390,11 +418,8 @@ static bool ranges_insert_anywhere(jts_ranges *ranges, const jts_range *range, j
 
 bool jts_ranges_insert(jts_ranges *ranges, const jts_range *range, jts_range *obstacle)
 {
-    jts_ranges_approach(ranges, range->start);
-    range_node *leaf = ranges->recent;
-    if (leaf && range->start >= ranges->recent_floor &&
-        range->start + range->size <= ranges->recent_limit &&
-        RANGES_READ(leaf->count) < LEAF_SLOTS && !leaf_obstacle(leaf, range, obstacle))
+    range_node *leaf = ranges_leaf_around(ranges, range);
+    if (leaf && RANGES_READ(leaf->count) < LEAF_SLOTS && !leaf_obstacle(leaf, range, obstacle))
         leaf_append(leaf, range);
     else if (!ranges_insert_anywhere(ranges, range, obstacle))
         return false;
@@ -404,15 +429,20 @@ bool jts_ranges_insert(jts_ranges *ranges, const jts_range *range, jts_range *ob
 
 void jts_ranges_remove(jts_ranges *ranges, uintptr_t start)
 {
-    range_path path;
-    ranges_descend(ranges, start, &path);
-    range_node *leaf = path.nodes[0];
-    RANGES_WRITE(leaf->sizes[leaf_slot(leaf, start)], 0);
+    range_node *leaf = ranges->picked;
+    unsigned slot = ranges->picked_slot;
+    if (!leaf || leaf->starts[slot] != start)
+        leaf = ranges_search(ranges, start, &slot);
+    RANGES_WRITE(leaf->sizes[slot], 0);
+    ranges->picked = NULL;
     ranges->count--;
 
     /* With no memory beyond what an insertion has reserved, the empty leaf stays. */
-    if (--leaf->live || !path.top || !ranges_stock(ranges, insertion_nodes(ranges) + 1))
+    if (--leaf->live || leaf == RANGES_READ(ranges->root) ||
+        !ranges_stock(ranges, insertion_nodes(ranges) + 1))
         return;
+    range_path path;
+    ranges_descend(ranges, start, &path);
     range_child nodes[2] = {{0}};
     jts_limbo_add(&ranges->limbo, &leaf->retired);
     ranges_replace_leaf(ranges, &path, nodes, 0);

@@ -24,10 +24,16 @@ typedef struct jts_ranges {
     struct jts_range_node *recent;
     uintptr_t recent_floor;
     uintptr_t recent_limit;
+    /* Where jts_ranges_pick found its range, or NULL. */
+    struct jts_range_node *picked;
+    unsigned picked_slot;
 } jts_ranges;
 
 /* Signal-safe, inside an epoch. It finds any range that is there for the whole of the call. */
 bool jts_ranges_find(const jts_ranges *ranges, uintptr_t address, jts_range *found);
+
+/* The same for the writer, who can then remove the range without a second search. */
+bool jts_ranges_pick(jts_ranges *ranges, uintptr_t address, jts_range *found);
 
 /* Sets aside the memory for one insertion. False if memory is out. */
 bool jts_ranges_reserve(jts_ranges *ranges);
@@ -37,7 +43,7 @@ bool jts_ranges_reserve(jts_ranges *ranges);
 void jts_ranges_approach(jts_ranges *ranges, uintptr_t address);
 
 /* Finds the lowest range of another record that overlaps `range`. */
-bool jts_ranges_obstacle(const jts_ranges *ranges, const jts_range *range, jts_range *obstacle);
+bool jts_ranges_obstacle(jts_ranges *ranges, const jts_range *range, jts_range *obstacle);
 
 /* False, with the obstacle, if there is one. */
 bool jts_ranges_insert(jts_ranges *ranges, const jts_range *range, jts_range *obstacle);

@@ -4,6 +4,7 @@
 #include "code/source.h"
 #include "code/state.h"
 #include "os/system.h"
+#include "sink/sink.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -192,7 +193,7 @@ jts_status jts_code_added_batch(jts_runtime *runtime, const jts_code *codes, siz
 static jts_status registry_find_start(jts_registry *registry, const char *verb, jts_addr address,
                                       jts_range *range)
 {
-    if (address > UINTPTR_MAX || !jts_ranges_find(&registry->ranges, (uintptr_t)address, range))
+    if (address > UINTPTR_MAX || !jts_ranges_pick(&registry->ranges, (uintptr_t)address, range))
         return JTS_FAIL(JTS_ERR_NOT_FOUND, "cannot %s unknown code: none is at 0x%" PRIx64, verb,
                         address);
     if (range->start != address)
@@ -210,8 +211,12 @@ static jts_status registry_move(jts_runtime *runtime, jts_addr from, jts_addr to
     jts_range old;
     JTS_TRY(registry_find_start(registry, "move", from, &old));
     JTS_TRY(jts_record_check_range(runtime, to, old.size));
-    if (from == to)
+    if (from == to) {
+        jts_code code;
+        jts_record_describe(&old, &code);
+        jts_sinks_code_stayed(runtime, old.record->id, &code);
         return JTS_OK;
+    }
     if (!jts_ranges_reserve(&registry->ranges))
         return JTS_FAIL_MEMORY();
     const jts_range range = {(uintptr_t)to, old.size, old.record};
@@ -267,7 +272,7 @@ bool jts_code_overlaps(jts_runtime *runtime, jts_addr address, size_t size)
                              NULL};
     jts_range found;
     jts_registry_lock(runtime->registry);
-    const bool overlaps = runtime->registry->ranges.count &&
+    const bool overlaps = size && runtime->registry->ranges.count &&
                           jts_ranges_obstacle(&runtime->registry->ranges, &range, &found);
     jts_registry_unlock(runtime->registry);
     return overlaps;

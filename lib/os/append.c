@@ -13,7 +13,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 static jts_status append_make_private(const char *path, int fd, bool *empty)
@@ -29,15 +28,9 @@ static jts_status append_make_private(const char *path, int fd, bool *empty)
     return JTS_OK;
 }
 
-static rlim_t append_size_limit(void)
-{
-    struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
-}
-
 jts_status jts_append_open(const char *path, jts_append_file *file, bool *empty)
 {
-    file->limited = append_size_limit() != RLIM_INFINITY;
+    *file = (jts_append_file){0};
     file->fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     if (file->fd < 0)
         return errno == ELOOP ? JTS_FAIL(JTS_ERR_SYSTEM, "will not write to the symlink %s", path)
@@ -122,16 +115,6 @@ uint64_t jts_append_identity(const char *path)
     return lstat(path, &about) == 0 ? about.st_ino : 0;
 }
 
-/* A write that starts at the size limit raises SIGXFSZ, which would end the host. */
-static bool append_has_room(int fd, size_t size)
-{
-    struct stat about;
-    if (fstat(fd, &about) != 0)
-        return false;
-    errno = EFBIG;
-    return (rlim_t)about.st_size + size <= append_size_limit();
-}
-
 static void append_take_back(int fd, size_t size)
 {
     const int cause = errno;
@@ -140,44 +123,69 @@ static void append_take_back(int fd, size_t size)
     errno = torn ? errno : cause;
 }
 
-/* Goes on piece by piece after a write that stopped at `done` of `size` bytes. */
-static jts_appended append_rest(int fd, const struct iovec *piece, size_t done, size_t size)
+/* libc's wrappers would let the thread be cancelled with the registry's lock held. */
+static inline long append_write(int fd, const struct iovec *pieces, size_t count)
+{
+    return count == 1 ? syscall(SYS_write, fd, pieces->iov_base, pieces->iov_len)
+                      : syscall(SYS_writev, fd, pieces, count);
+}
+
+/* Goes on after `done` of `size` bytes, or starts. Where a write stops short it takes one piece at
+ * a time, to find the one that cannot be read. */
+static jts_appended append_guarded(int fd, const struct iovec *piece, size_t count, size_t done,
+                                   size_t size)
 {
     static const char zeros[4096];
-    jts_appended outcome =
-        append_has_room(fd, size - done) ? JTS_APPENDED_ALL : JTS_APPENDED_NOTHING;
+    jts_appended outcome = JTS_APPENDED_ALL;
+    jts_size_guard guard;
+    jts_size_guard_raise(&guard);
+    long written = done ? 0 : append_write(fd, piece, count);
+    if (written < 0 && errno == EFBIG)
+        outcome = JTS_APPENDED_NOTHING;
+    done += (size_t)JTS_MAX(written, 0);
     for (size_t offset = done; done < size && outcome;) {
         for (; offset >= piece->iov_len; piece++)
             offset -= piece->iov_len;
-        const size_t left = piece->iov_len - offset;
-        ssize_t written = write(fd, (const char *)piece->iov_base + offset, left);
+        struct iovec rest = {(char *)piece->iov_base + offset, piece->iov_len - offset};
+        written = append_write(fd, &rest, 1);
         if (written < 0 && errno == EFAULT) {
             outcome = JTS_APPENDED_WITH_ZEROS;
-            written = write(fd, zeros, JTS_MIN(left, sizeof zeros));
+            rest = (struct iovec){(void *)zeros, JTS_MIN(rest.iov_len, sizeof zeros)};
+            written = append_write(fd, &rest, 1);
         }
         if (written < 0 && errno != EINTR)
             outcome = JTS_APPENDED_NOTHING;
         offset += (size_t)JTS_MAX(written, 0);
         done += (size_t)JTS_MAX(written, 0);
     }
-    if (!outcome)
+    if (!jts_size_guard_lower(&guard, outcome ? 0 : errno))
         append_take_back(fd, done);
     return outcome;
 }
 
-jts_appended jts_append(jts_append_file file, const struct iovec *pieces, size_t count)
+/* The guard's two system calls would add half to a write, so it is raised only under a limit. The
+ * host may set one at any time, so that is asked again at each tick of the kernel's clock. */
+static inline bool append_is_limited(jts_append_file *file)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    if (now.tv_nsec != file->asked.tv_nsec || now.tv_sec != file->asked.tv_sec) {
+        struct rlimit limit;
+        file->limited = getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+        file->asked = now;
+    }
+    return file->limited;
+}
+
+jts_appended jts_append(jts_append_file *file, const struct iovec *pieces, size_t count)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += pieces[i].iov_len;
-    if (file.limited && !append_has_room(file.fd, size))
-        return JTS_APPENDED_NOTHING;
-    /* libc's wrappers would let the thread be cancelled with the registry's lock held. */
-    const long written = count == 1 ? syscall(SYS_write, file.fd, pieces->iov_base, size)
-                                    : syscall(SYS_writev, file.fd, pieces, count);
+    const long written = append_is_limited(file) ? 0 : append_write(file->fd, pieces, count);
     if (written >= 0 && (size_t)written == size)
         return JTS_APPENDED_ALL;
-    return append_rest(file.fd, pieces, (size_t)JTS_MAX(written, 0), size);
+    return append_guarded(file->fd, pieces, count, (size_t)JTS_MAX(written, 0), size);
 }
 
 jts_status jts_append_announce(int fd, const char *path, void **page)

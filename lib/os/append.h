@@ -5,12 +5,14 @@
 #include <jitscope/base.h>
 
 #include <sys/uio.h>
+#include <time.h>
 
 enum { JTS_APPEND_MOST_PIECES = 1024 };
 
 typedef struct jts_append_file {
     int fd;
-    bool limited; /* the process had a file size limit when it was opened */
+    bool limited; /* the process had a file size limit when last asked */
+    struct timespec asked;
 } jts_append_file;
 
 typedef enum jts_appended {
@@ -34,7 +36,7 @@ jts_status jts_append_claim(const char *directory, const char *name, char **path
 uint64_t jts_append_identity(const char *path);
 
 /* Writes all of the pieces, or leaves the file as it was. */
-jts_appended jts_append(jts_append_file file, const struct iovec *pieces, size_t count);
+jts_appended jts_append(jts_append_file *file, const struct iovec *pieces, size_t count);
 
 /* Maps the file's first page as code, which is how perf learns of it. jts_os_unmap undoes it. */
 jts_status jts_append_announce(int fd, const char *path, void **page);

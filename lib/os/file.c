@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -56,21 +55,14 @@ static bool write_all(int fd, const void *bytes, size_t size)
     return true;
 }
 
-/* Growing a file past RLIMIT_FSIZE raises SIGXFSZ, which would end the host. */
-typedef struct size_guard {
-    sigset_t too_big;
-    sigset_t before;
-} size_guard;
-
-static void raise_size_guard(size_guard *guard)
+void jts_size_guard_raise(jts_size_guard *guard)
 {
     sigemptyset(&guard->too_big);
     sigaddset(&guard->too_big, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &guard->too_big, &guard->before);
 }
 
-/* True if `error` is 0; otherwise errno is set to it. */
-static bool lower_size_guard(const size_guard *guard, int error)
+bool jts_size_guard_lower(const jts_size_guard *guard, int error)
 {
     if (error == EFBIG)
         sigtimedwait(&guard->too_big, NULL, &(struct timespec){0});
@@ -82,20 +74,20 @@ static bool lower_size_guard(const size_guard *guard, int error)
 
 bool jts_file_write(int fd, const void *bytes, size_t size)
 {
-    size_guard guard;
-    raise_size_guard(&guard);
-    return lower_size_guard(&guard, write_all(fd, bytes, size) ? 0 : errno);
+    jts_size_guard guard;
+    jts_size_guard_raise(&guard);
+    return jts_size_guard_lower(&guard, write_all(fd, bytes, size) ? 0 : errno);
 }
 
 void *jts_file_map_new(int fd, uint64_t offset, size_t size)
 {
-    size_guard guard;
-    raise_size_guard(&guard);
+    jts_size_guard guard;
+    jts_size_guard_raise(&guard);
     int error;
     do
         error = posix_fallocate(fd, (off_t)offset, (off_t)size);
     while (error == EINTR);
-    if (!lower_size_guard(&guard, error))
+    if (!jts_size_guard_lower(&guard, error))
         return NULL;
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
     if (memory == MAP_FAILED)

@@ -42,6 +42,7 @@ static jts_status dump_file_create(const char *directory, const jts_isa_info *is
     }
     memcpy(file->directory, directory, directory_size);
     file->identity = jts_append_identity(file->path);
+    file->last_user = strcmp(file->path + directory_size, name) != 0;
     file->pid = pid;
     file->isa = isa;
     file->next = dump_files;
@@ -49,7 +50,7 @@ static jts_status dump_file_create(const char *directory, const jts_isa_info *is
     return JTS_OK;
 }
 
-static jts_status dump_file_write_header(const jts_dump_file *file)
+static jts_status dump_file_write_header(jts_dump_file *file)
 {
     struct {
         uint32_t magic, version, size, elf_machine, padding, pid;
@@ -61,8 +62,8 @@ static jts_status dump_file_write_header(const jts_dump_file *file)
                 .pid = file->pid,
                 .time_ns = jts_os_now_ns()};
     const struct iovec piece = {&header, sizeof header};
-    return jts_append(file->out, &piece, 1) ? JTS_OK
-                                            : JTS_FAIL_SYSTEM("cannot write %s", file->path);
+    return jts_append(&file->out, &piece, 1) ? JTS_OK
+                                             : JTS_FAIL_SYSTEM("cannot write %s", file->path);
 }
 
 static jts_status dump_file_open(jts_dump_file *file)
@@ -82,16 +83,21 @@ jts_status jts_dump_file_acquire(const char *directory, const jts_isa_info *isa,
 {
     const uint32_t pid = jts_os_process_id();
     dump_files_prune(pid);
-    jts_dump_file *found = dump_files;
-    while (found &&
-           (found->pid != pid || found->isa != isa || strcmp(found->directory, directory) != 0))
-        found = found->next;
+    jts_dump_file *found = NULL;
+    uint64_t user = 0;
+    for (jts_dump_file *each = dump_files; each; each = each->next) {
+        if (each->pid != pid)
+            continue;
+        user = JTS_MAX(user, each->last_user + 1);
+        if (each->isa == isa && strcmp(each->directory, directory) == 0)
+            found = each;
+    }
     if (!found)
         JTS_TRY(dump_file_create(directory, isa, pid, &found));
     if (!found->users)
         JTS_TRY(dump_file_open(found));
     found->users++;
-    found->users_ever++;
+    found->last_user = JTS_MAX(found->last_user, user);
     *file = found;
     return JTS_OK;
 }

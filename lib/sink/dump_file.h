@@ -7,8 +7,6 @@
 
 #include <jitscope/isa.h>
 
-#include <stdatomic.h>
-
 /* It outlives its users, so that a later runtime adds to the same file. */
 typedef struct jts_dump_file {
     struct jts_dump_file *next;
@@ -18,8 +16,10 @@ typedef struct jts_dump_file {
     uint64_t identity;
     void *page;
     jts_append_file out; /* open while there are users */
-    atomic_uint users;
-    uint64_t users_ever;
+    unsigned users;
+    /* Counts from 0 across all the files, since perf confuses code that has one index in two dumps.
+     * Where another JIT has a dump beside ours, 0 is left to it. */
+    uint64_t last_user;
     char directory[];
 } jts_dump_file;
 

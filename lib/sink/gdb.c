@@ -192,6 +192,12 @@ void jts_gdb_sink_hide(void *sink, uint64_t id)
     gdb_publish(sink);
 }
 
+void jts_gdb_sink_reveal(void *sink, uint64_t id, const jts_code *code)
+{
+    if (!jts_map_get(&((gdb_sink *)sink)->functions, id))
+        gdb_hear(&(jts_code_event){.type = JTS_EVENT_ADDED, .id = id, .code = code}, sink);
+}
+
 static void gdb_close(void *user)
 {
     gdb_sink *sink = user;

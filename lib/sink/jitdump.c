@@ -45,7 +45,7 @@ static jts_status jitdump_open(void *user)
     const jts_status status = jts_dump_file_acquire(jts_runtime_directory(sink->state.runtime),
                                                     sink->state.isa, &sink->file);
     if (status == JTS_OK)
-        sink->first_index = (sink->file->users_ever - 1) << JITDUMP_INDEX_BITS;
+        sink->first_index = sink->file->last_user << JITDUMP_INDEX_BITS;
     jts_sinks_unlock_process();
     return status;
 }
@@ -58,19 +58,26 @@ static size_t jitdump_begin_record(jitdump_sink *sink, uint32_t type)
     return start;
 }
 
-static void jitdump_end_record(jitdump_sink *sink, size_t start, size_t code_bytes)
+static void jitdump_end_record(jitdump_sink *sink, size_t start)
 {
-    jts_patch_int(&sink->records, start + 4, sink->records.size - start + code_bytes, 4);
+    jts_patch_int(&sink->records, start + 4, sink->records.size - start, 4);
 }
 
-static void jitdump_put_thread(jitdump_sink *sink)
+/* How a load or a move begins. `size` is that of the whole record. */
+typedef struct jitdump_head {
+    uint32_t type, size;
+    uint64_t time_ns;
+    uint32_t pid, thread_id;
+} jitdump_head;
+
+static inline jitdump_head jitdump_head_of(const jitdump_sink *sink, uint32_t type, size_t size)
 {
-    static _Thread_local uint32_t thread_ids[2];
-    if (thread_ids[0] != sink->file->pid) {
-        thread_ids[0] = sink->file->pid;
-        thread_ids[1] = jts_os_thread_id();
+    static _Thread_local uint32_t pid, thread_id;
+    if (pid != sink->file->pid) {
+        pid = sink->file->pid;
+        thread_id = jts_os_thread_id();
     }
-    jts_put(&sink->records, thread_ids, sizeof thread_ids);
+    return (jitdump_head){type, (uint32_t)size, sink->time_ns, pid, thread_id};
 }
 
 static void jitdump_put_line(jts_writer *out, jts_addr address, uint32_t line, const char *file)
@@ -102,18 +109,24 @@ static void jitdump_put_lines(jitdump_sink *sink, const jts_code *code)
     /* perf ends its table at the last entry, which thus covers nothing. */
     jitdump_put_line(out, code->address + code->size, line, file);
     jts_patch_int(out, count_at, count + 1, 8);
-    jitdump_end_record(sink, start, 0);
+    jitdump_end_record(sink, start);
     if (!count && out->status == JTS_OK)
         out->size = start;
 }
 
+static jts_addr jitdump_last_page(const jts_code *code)
+{
+    return (code->address + code->size - 1) / JITDUMP_SMALLEST_PAGE;
+}
+
 /* perf reads unwind data only if told that it lies in memory behind the code, and then gives those
- * bytes to this function. So they must be no one else's. */
+ * bytes to this function. So they must be no one else's, and of another runtime's code nothing is
+ * known. Code that comes there later takes them back. */
 static bool jitdump_may_claim(const jitdump_sink *sink, const jts_code *code, jts_addr end)
 {
     const jts_addr last = code->address + code->size - 1;
-    return atomic_load_explicit(&sink->file->users, memory_order_relaxed) == 1 &&
-           last / JITDUMP_SMALLEST_PAGE == (end - 1) / JITDUMP_SMALLEST_PAGE &&
+    return jts_sinks_count_runtimes(JTS_SINK_JITDUMP) == 1 &&
+           jitdump_last_page(code) == (end - 1) / JITDUMP_SMALLEST_PAGE &&
            !jts_code_overlaps(sink->state.runtime, last + 1, (size_t)(end - last - 1));
 }
 
@@ -130,7 +143,7 @@ static bool jitdump_put_unwind(jitdump_sink *sink, const jts_code *code)
     const bool mapped = size && jitdump_may_claim(sink, code, address + size);
     jts_patch_int(out, sizes_at, size, 8);
     jts_patch_int(out, sizes_at + 16, mapped ? size : 0, 8);
-    jitdump_end_record(sink, start, 0);
+    jitdump_end_record(sink, start);
     if (!size && out->status == JTS_OK)
         out->size = start;
     return mapped;
@@ -142,6 +155,13 @@ static void jitdump_cut_piece(jitdump_sink *sink)
     sink->pieced_bytes = sink->records.size;
 }
 
+static bool jitdump_may_copy(const jitdump_sink *sink, const jts_code_event *event)
+{
+    const jts_addr page = event->code->address / JITDUMP_SMALLEST_PAGE;
+    return !event->more && sink->held_events == 1 && page && page == sink->readable_page &&
+           page == jitdump_last_page(event->code);
+}
+
 static void jitdump_put_load(jitdump_sink *sink, const jts_code_event *event, uint64_t index)
 {
     const jts_code *code = event->code;
@@ -149,32 +169,36 @@ static void jitdump_put_load(jitdump_sink *sink, const jts_code_event *event, ui
         jitdump_put_lines(sink, code);
     if (code->frame)
         jitdump_put_unwind(sink, code);
-    const size_t start = jitdump_begin_record(sink, JITDUMP_LOAD);
-    jitdump_put_thread(sink);
-    const uint64_t fields[] = {code->address, code->address, code->size, sink->first_index + index};
-    jts_put(&sink->records, fields, sizeof fields);
-    jts_put_string(&sink->records, jts_sink_name(code->name));
-    jitdump_end_record(sink, start, code->size);
-
-    const jts_addr last_page = (code->address + code->size - 1) / JITDUMP_SMALLEST_PAGE;
-    if (!event->more && sink->held_events == 1 && last_page && last_page == sink->readable_page &&
-        last_page == code->address / JITDUMP_SMALLEST_PAGE) {
+    const char *name = jts_sink_name(code->name);
+    const size_t name_size = strlen(name) + 1;
+    const struct {
+        jitdump_head head;
+        uint64_t vma, address, size, index;
+    } load = {jitdump_head_of(sink, JITDUMP_LOAD, sizeof load + name_size + code->size),
+              code->address, code->address, code->size, sink->first_index + index};
+    jts_put(&sink->records, &load, sizeof load);
+    jts_put(&sink->records, name, name_size);
+    if (jitdump_may_copy(sink, event)) {
         jts_put(&sink->records, jts_pointer(code->address), code->size);
     } else {
         jitdump_cut_piece(sink);
         sink->pieces[sink->piece_count++] = (struct iovec){jts_pointer(code->address), code->size};
-        sink->readable_page = last_page;
+        sink->readable_page = jitdump_last_page(code);
     }
 }
 
 static void jitdump_put_move(jitdump_sink *sink, const jts_code_event *event)
 {
-    const size_t start = jitdump_begin_record(sink, JITDUMP_MOVE);
-    jitdump_put_thread(sink);
-    const uint64_t fields[] = {event->to, event->from, event->to, event->code->size,
-                               sink->first_index + event->id};
-    jts_put(&sink->records, fields, sizeof fields);
-    jitdump_end_record(sink, start, 0);
+    const struct {
+        jitdump_head head;
+        uint64_t vma, from, to, size, index;
+    } move = {jitdump_head_of(sink, JITDUMP_MOVE, sizeof move),
+              event->to,
+              event->from,
+              event->to,
+              event->code->size,
+              sink->first_index + event->id};
+    jts_put(&sink->records, &move, sizeof move);
 
     /* perf cannot unwind through a file that it has seen at two addresses. So where it could
      * unwind, the code is loaded afresh too, under an index from the far end. */
@@ -197,7 +221,7 @@ static inline void jitdump_flush(jitdump_sink *sink)
             at += sink->pieces[i].iov_len;
         }
         jts_sinks_lock_process();
-        const jts_appended outcome = jts_append(sink->file->out, sink->pieces, sink->piece_count);
+        const jts_appended outcome = jts_append(&sink->file->out, sink->pieces, sink->piece_count);
         if (!outcome)
             jts_sink_lose(&sink->state, sink->held_events, errno);
         jts_sinks_unlock_process();
@@ -205,6 +229,7 @@ static inline void jitdump_flush(jitdump_sink *sink)
             sink->readable_page = 0;
     } else {
         jts_sink_lose(&sink->state, sink->held_events, ENOMEM);
+        sink->readable_page = 0;
         jts_writer_free(&sink->records);
     }
     sink->records.size = sink->pieced_bytes = sink->piece_count = sink->held_events = 0;

@@ -10,7 +10,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-enum { PERFMAP_FLUSH_BYTES = 1 << 18 };
+enum { PERFMAP_FLUSH_BYTES = 1 << 18, PERFMAP_SHORTEST_NAME = 3 };
 
 typedef struct perfmap_sink {
     jts_sink_state state;
@@ -51,17 +51,21 @@ static size_t perfmap_plain_length(const char *text, size_t size)
     return plain;
 }
 
-/* The format has no escapes, so a control character is spelt out. */
+/* The format has no escapes, so a control character is spelt out. perf skips a line whose name is
+ * very short, so spaces fill that out. */
 static void perfmap_put_name(jts_writer *out, const char *name)
 {
-    for (const char *end = name + strlen(name);;) {
+    const size_t size = strlen(name);
+    for (const char *end = name + size;;) {
         const size_t plain = perfmap_plain_length(name, (size_t)(end - name));
         jts_put(out, name, plain);
         if (name + plain == end)
-            return;
+            break;
         jts_put_format(out, "\\x%02x", (unsigned)name[plain]);
         name += plain + 1;
     }
+    if (size < PERFMAP_SHORTEST_NAME)
+        jts_put(out, "  ", PERFMAP_SHORTEST_NAME - size);
 }
 
 static void perfmap_flush(perfmap_sink *sink)
@@ -70,7 +74,7 @@ static void perfmap_flush(perfmap_sink *sink)
     if (sink->text.status != JTS_OK) {
         jts_sink_lose(&sink->state, sink->held_lines, ENOMEM);
         jts_writer_free(&sink->text);
-    } else if (!jts_append(sink->file, &text, 1)) {
+    } else if (!jts_append(&sink->file, &text, 1)) {
         jts_sink_lose(&sink->state, sink->held_lines, errno);
     }
     sink->text.size = 0;

@@ -19,13 +19,22 @@ typedef struct jts_sink_type {
     jts_status (*open)(void *sink); /* cleans up after itself if it fails */
     jts_listener hear;
     void (*close)(void *sink);
-    bool has_file; /* so a forked child starts it afresh */
+    bool has_file;              /* so a forked child starts it afresh */
+    void (*forked)(void *sink); /* or NULL */
 } jts_sink_type;
 
 extern const jts_sink_type jts_perfmap_sink, jts_jitdump_sink, jts_gdb_sink, jts_vtune_sink;
 
 /* Takes the code out of GDB's sight until it has moved. */
 void jts_gdb_sink_hide(void *sink, uint64_t id);
+void jts_gdb_sink_reveal(void *sink, uint64_t id, const jts_code *code);
+
+/* A move to the same address is no event, but it ends what jts_code_will_move began. It needs the
+ * registry's lock. */
+void jts_sinks_code_stayed(jts_runtime *runtime, uint64_t id, const jts_code *code);
+
+/* Of the runtimes that exist, how many have ever had the sink on. */
+unsigned jts_sinks_count_runtimes(jts_sink sink);
 
 /* Guards what all runtimes share: the perf files, GDB's list and VTune's collector. No other lock
  * is taken under it. */

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 static const jts_sink_type *const sink_types[] = {[JTS_SINK_PERFMAP] = &jts_perfmap_sink,
@@ -20,10 +21,17 @@ enum { SINK_COUNT = JTS_COUNT(sink_types) };
 /* Under the registry's lock, as the sinks' own state is. */
 struct jts_sinks {
     jts_sink_state *on[SINK_COUNT];
+    bool ever_on[SINK_COUNT];
     int fork_errno[SINK_COUNT]; /* why a forked child could not start it afresh */
 };
 
 static pthread_mutex_t sinks_process_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_uint sink_runtimes[SINK_COUNT];
+
+unsigned jts_sinks_count_runtimes(jts_sink sink)
+{
+    return sink_runtimes[sink];
+}
 
 void jts_sinks_lock_process(void)
 {
@@ -68,6 +76,8 @@ jts_status jts_sink_start(jts_runtime *runtime, jts_sink sink)
     }
 
     jts_registry_lock(runtime->registry);
+    sink_runtimes[sink] += !runtime->sinks->ever_on[sink];
+    runtime->sinks->ever_on[sink] = true;
     const bool was_off = !runtime->sinks->on[sink];
     if (was_off)
         status = jts_listener_add(runtime, type->hear, state, true);
@@ -132,6 +142,12 @@ jts_status jts_code_will_move(jts_runtime *runtime, jts_addr address)
                             "cannot move unknown code: none starts at 0x%" PRIx64, address);
 }
 
+void jts_sinks_code_stayed(jts_runtime *runtime, uint64_t id, const jts_code *code)
+{
+    if (runtime->sinks->on[JTS_SINK_GDB])
+        jts_gdb_sink_reveal(runtime->sinks->on[JTS_SINK_GDB], id, code);
+}
+
 static bool sinks_watch_fork;
 
 /* Before the runtime's own handlers are set, so that a fork takes this lock after all others. */
@@ -162,8 +178,10 @@ static jts_status sinks_finish(jts_runtime *runtime)
 
 static void sinks_destroy(jts_runtime *runtime)
 {
-    for (unsigned sink = 0; sink < SINK_COUNT; sink++)
+    for (unsigned sink = 0; sink < SINK_COUNT; sink++) {
         sink_turn_off(runtime, sink);
+        sink_runtimes[sink] -= runtime->sinks->ever_on[sink];
+    }
     free(runtime->sinks);
     runtime->sinks = NULL;
 }
@@ -171,6 +189,8 @@ static void sinks_destroy(jts_runtime *runtime)
 static void sinks_forked(jts_runtime *runtime)
 {
     for (unsigned sink = 0; sink < SINK_COUNT; sink++) {
+        if (sink_types[sink]->forked && runtime->sinks->on[sink])
+            sink_types[sink]->forked(runtime->sinks->on[sink]);
         if (!sink_types[sink]->has_file || !sink_turn_off(runtime, sink))
             continue;
         errno = 0;

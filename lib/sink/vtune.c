@@ -53,6 +53,7 @@ typedef struct vtune_sink {
     jts_map method_ids; /* by the registry's id */
     jts_writer lines;
     jts_writer text;
+    struct vtune_sink *next_forked;
 } vtune_sink;
 
 static unsigned (*vtune_notify)(unsigned event, void *data);
@@ -75,6 +76,27 @@ static void vtune_at_exit(void)
     jts_sinks_unlock_process();
 }
 
+/* A child's sinks that have yet to list the code it inherited. */
+static vtune_sink *vtune_forked_sinks;
+
+static void vtune_forked(void *user)
+{
+    vtune_sink *sink = user;
+    sink->next_forked = vtune_forked_sinks;
+    vtune_forked_sinks = sink;
+}
+
+/* A fork handler set after the collector's own, which may have to reopen files or free locks. */
+static void vtune_replay_in_child(void)
+{
+    for (vtune_sink *sink; (sink = vtune_forked_sinks);) {
+        vtune_forked_sinks = sink->next_forked;
+        (void)jts_listener_remove(sink->state.runtime, jts_vtune_sink.hear, sink);
+        if (jts_listener_add(sink->state.runtime, jts_vtune_sink.hear, sink, true) != JTS_OK)
+            jts_sink_lose(&sink->state, sink->method_ids.count, ENOMEM);
+    }
+}
+
 static void *vtune_function(const char *name)
 {
     const char *path =
@@ -90,8 +112,10 @@ static void vtune_connect(void)
         return;
     initialize();
     vtune_notify = (unsigned (*)(unsigned, void *))vtune_function("NotifyEvent");
-    if (vtune_notify)
-        (void)atexit(vtune_at_exit);
+    if (!vtune_notify)
+        return;
+    (void)atexit(vtune_at_exit);
+    (void)pthread_atfork(NULL, NULL, vtune_replay_in_child);
 }
 
 static jts_status vtune_open(void *user)
@@ -234,4 +258,5 @@ const jts_sink_type jts_vtune_sink = {.word = "vtune",
                                       .size = sizeof(vtune_sink),
                                       .open = vtune_open,
                                       .hear = vtune_hear,
-                                      .close = vtune_close};
+                                      .close = vtune_close,
+                                      .forked = vtune_forked};

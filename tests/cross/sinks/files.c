@@ -89,6 +89,20 @@ static void unwind_data_never_claims_a_neighbours_bytes(void **state)
                                       "^unwind unmapped\n^load 3");
 }
 
+static void unwind_data_leaves_another_runtimes_bytes_alone(void **state)
+{
+    jts_runtime *other = test_runtime("jitdump");
+    add(other, "neighbour", 0x120);
+    assert_ok(jts_sink_stop(other, JTS_SINK_JITDUMP));
+    runtime = test_runtime("jitdump");
+    assert_ok(
+        jts_code_added(runtime, &(jts_code){"f", base + 0x100, 16, .frame = &(jts_frame){0}}));
+    assert_ok(jts_runtime_destroy(other));
+    assert_ok(
+        jts_code_added(runtime, &(jts_code){"g", base + 0x400, 16, .frame = &(jts_frame){0}}));
+    assert_lines(dump_text(getpid()), "^unwind unmapped\n'f'\n^unwind mapped\n'g'");
+}
+
 static void any_name_is_one_intact_record(void **state)
 {
     static const char name[] = "a\nb\r,\"c\";<i>\x1b \xc3\xa9\xff%s";
@@ -139,7 +153,7 @@ static void runtimes_share_files_and_a_later_one_appends(void **state)
     assert_ok(jts_runtime_destroy(runtime));
     runtime = test_runtime("perfmap,jitdump");
     add(runtime, "c", 0x20);
-    assert_lines(map_text(getpid()), " a$\n b$\n c$");
+    assert_lines(map_text(getpid()), " a  $\n b  $\n c  $");
     assert_string_equal(dump_text(getpid()), "load 1 0+16 'a' 000f\n"
                                              "load 100000000001 10+16 'b' 101f\n"
                                              "load 200000000001 20+16 'c' 202f\n");
@@ -159,7 +173,8 @@ static void files_of_another_jit_are_not_overwritten(void **state)
     assert_lines(map_text(child), "^1 1 theirs$\n ours$");
     assert_string_equal(test_read(test_jitdump_path(child), NULL), "theirs");
     const char *found = test_run("printf %%s jitscope-%d-*/jit-%d.dump", child, child).out;
-    assert_contains(test_jitdump_text(test_path(found), child, base), "'ours'");
+    assert_contains(test_jitdump_text(test_path(found), child, base),
+                    "load 100000000001 0+16 'ours'");
 }
 
 static void start_over_an_old_map(void)
@@ -237,6 +252,34 @@ static void a_full_file_keeps_whole_records_and_reports_the_loss(void **state)
     require(strlen(map) > 250);
 }
 
+static void lower_the_limit_later(void)
+{
+    runtime = test_runtime("perfmap,jitdump");
+    add(runtime, "before", 0);
+    require(!setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0}));
+    require(!usleep(30000));
+    add(runtime, "after", 0x10);
+    assert_fails(jts_runtime_destroy(runtime), JTS_ERR_SYSTEM, "lost 1 code events: File too");
+}
+
+static void a_size_limit_set_later_does_not_end_the_host(void **state)
+{
+    assert_string_equal(map_text(test_in_child(lower_the_limit_later, 0)),
+                        map_line(0, "10 before"));
+}
+
+static void code_that_stays_where_it_was_returns_to_gdb(void **state)
+{
+    runtime = test_runtime("gdb");
+    add(runtime, "pinned", 0);
+    assert_ok(jts_code_will_move(runtime, base));
+    assert_int_equal(test_gdb_mentions("pinned"), 0);
+    for (int twice = 0; twice < 2; twice++) {
+        assert_ok(jts_code_moved(runtime, base, base));
+        assert_int_equal(test_gdb_mentions("pinned"), 1);
+    }
+}
+
 int main(void)
 {
     uint8_t *page;
@@ -250,6 +293,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLEANING_UP(each_call_completes_its_records),
         CLEANING_UP(unwind_data_never_claims_a_neighbours_bytes),
+        CLEANING_UP(unwind_data_leaves_another_runtimes_bytes_alone),
+        CLEANING_UP(a_size_limit_set_later_does_not_end_the_host),
+        CLEANING_UP(code_that_stays_where_it_was_returns_to_gdb),
         CLEANING_UP(any_name_is_one_intact_record),
         CLEANING_UP(unreadable_code_is_written_as_zeros),
         CLEANING_UP(a_large_batch_arrives_whole),

@@ -30,6 +30,7 @@ typedef struct inline_method {
 } inline_method;
 
 static FILE *out;
+unsigned recorder_events; /* written down or not */
 
 /* 0 for an id that Intel's manual forbids. */
 static unsigned ordinal(unsigned id)
@@ -62,6 +63,7 @@ unsigned Initialize(void)
 unsigned NotifyEvent(unsigned event, void *data)
 {
     const inline_method *in = data;
+    recorder_events++;
     if (!out)
         return 0;
     if (event == LOAD) {

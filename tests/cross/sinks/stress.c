@@ -1,9 +1,11 @@
 /* Every sink at once: at scale, from several threads, and with allocations that fail. */
 #include "outputs.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static const char every_sink[] = "perfmap,jitdump,gdb,vtune";
@@ -57,7 +59,7 @@ static uint64_t add_and_remove(size_t count)
     bytes_allocated = 0;
     for (size_t slot = 0; slot < count; slot++)
         assert_ok(jts_code_added(
-            runtime, &(jts_code){"f", slot_address(slot), 20, .file = "a.js", .line = 1}));
+            runtime, &(jts_code){"fun", slot_address(slot), 20, .file = "a.js", .line = 1}));
     test_gdb_entries(&objects);
     assert_in_range(objects, 3, 70 + count / 500);
     for (size_t i = 0; i < count; i++)
@@ -69,17 +71,29 @@ static uint64_t add_and_remove(size_t count)
     return bytes;
 }
 
+static size_t count_in_file(const char *path, const char *part)
+{
+    size_t size;
+    size_t count = 0;
+    const char *bytes = test_read(path, &size);
+    for (const char *at = bytes; (at = memchr(at, *part, size - (size_t)(at - bytes))); at++)
+        count += strncmp(at, part, strlen(part)) == 0;
+    return count;
+}
+
 static void work_grows_in_step_with_the_number_of_functions(void **state)
 {
-#if defined __SANITIZE_THREAD__ || defined __SANITIZE_ADDRESS__
-    const size_t count = 20000;
-#else
-    const size_t count = test_is_under_qemu() ? 20000 : 200000;
-#endif
-    const uint64_t tenth = add_and_remove(count / 10);
-    assert_in_range(add_and_remove(count), tenth, 15 * tenth);
-    assert_int_equal(test_count(test_read(test_perfmap_path(getpid()), NULL), " 14 f\n"),
-                     count + count / 10);
+    enum { COUNT = 200000, ALL = COUNT + COUNT / 10 };
+    void *recorder = dlopen(TEST_RECORDER, RTLD_LAZY | RTLD_NOLOAD);
+    require(recorder);
+    const unsigned *vtune_events = dlsym(recorder, "recorder_events");
+    const unsigned vtune_before = *vtune_events;
+    const uint64_t tenth = add_and_remove(COUNT / 10);
+    assert_in_range(add_and_remove(COUNT), tenth, 15 * tenth);
+    assert_int_equal(*vtune_events - vtune_before, 2 * ALL);
+    assert_int_equal(count_in_file(test_perfmap_path(getpid()), " 14 fun\n"), ALL);
+    assert_int_equal(count_in_file(test_jitdump_path(getpid()), "a.js"), 2 * ALL);
+    dlclose(recorder);
 }
 
 enum { THREADS = 4, EACH = 300 };
@@ -173,7 +187,7 @@ int main(void)
     test_use_recorder();
     unsetenv("RECORDING");
     remove_files(NULL);
-    assert_ok(jts_runtime_destroy(test_runtime("jitdump")));
+    assert_ok(jts_runtime_destroy(test_runtime("jitdump,vtune")));
 #define CLEANING_UP(test) cmocka_unit_test_teardown(test, remove_files)
     const struct CMUnitTest tests[] = {
         CLEANING_UP(each_failed_allocation_is_reported_and_leaks_nothing),

@@ -23,6 +23,26 @@ static void the_collector_hears_of_loads_inlining_moves_and_removals(void **stat
                         "shutdown\n");
 }
 
+static void do_nothing(void)
+{
+}
+
+static void fork_with_code(void)
+{
+    jts_runtime *runtime = test_runtime("vtune");
+    assert_ok(jts_code_added(runtime, &(jts_code){"inherited", 0x1000, 4}));
+    test_in_child(do_nothing, 0);
+    assert_ok(jts_runtime_destroy(runtime));
+}
+
+static void a_forked_child_lists_the_code_it_inherited(void **state)
+{
+    test_use_recorder();
+    test_in_child(fork_with_code, 0);
+    assert_lines(test_read(test_path("recording"), NULL),
+                 "^load 1 'inherited'\n^load 2 'inherited'\n^shutdown\n^shutdown");
+}
+
 static void an_absent_collector_is_harmless_and_adds_no_listener(void **state)
 {
     const char *const collectors[] = {"", test_path("missing.so"), "libm.so.6"};
@@ -44,6 +64,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_collector_hears_of_loads_inlining_moves_and_removals),
+        cmocka_unit_test(a_forked_child_lists_the_code_it_inherited),
         cmocka_unit_test(an_absent_collector_is_harmless_and_adds_no_listener)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

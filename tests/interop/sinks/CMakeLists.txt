@@ -1,5 +1,7 @@
+jts_add_test_program(neighbours SOURCES neighbours.c LINK test-stack-support)
 jts_add_test(sink-perf SOURCES perf.c recipes.c LINK test-sinks-support
-    NEEDS tinyvm tcc-run test-debuggee)
+    NEEDS tinyvm tcc-run test-debuggee test-neighbours)
+target_compile_definitions(test-sink-perf PRIVATE TEST_NEIGHBOURS="$<TARGET_FILE:test-neighbours>")
 
 # LLVM's JIT in a library, which one program links and another opens.
 find_library(LLVM_14_LIBRARY LLVM-14 REQUIRED)

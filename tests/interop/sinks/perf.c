@@ -73,12 +73,45 @@ static void dwarf_call_graphs_pass_through_frameless_code(void **state)
     assert_lines(stacks, " arrive outer caller ([a-z_]+ )*main ");
 }
 
+static void assert_names_all_neighbours(const char *report)
+{
+    assert_lines(report, "^f$\n^fifth$\n^fourth$\n^go$\n^sixth$\n^third$");
+}
+
+#define LIST_SYMBOLS " --stdio --sort symbol | awk '$2 == \"[.]\" { print $3 }' | LC_ALL=C sort\n"
+
+static void the_map_names_functions_of_one_or_two_letters(void **state)
+{
+    if (!perf_can_record())
+        skip_because("perf cannot record on this machine");
+    assert_names_all_neighbours(test_run_script(
+        "JITSCOPE=perfmap perf record -qB --no-bpf-event -e cpu-clock '" TEST_NEIGHBOURS "' up\n"
+        "perf report" LIST_SYMBOLS
+        "rm /tmp/perf-$(perf script -F pid | awk 'NR == 1 { print $1 }').map"));
+}
+
+static void neighbours_keep_their_own_names_however_they_are_registered(void **state)
+{
+    static const char *const ways[] = {"up", "down", "batch", "split"};
+    if (!perf_can_record())
+        skip_because("perf cannot record on this machine");
+    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
+        assert_names_all_neighbours(test_run_script(test_format(
+            "mkdir -p other\n"
+            "JITSCOPE=jitdump perf record -qB --no-bpf-event -k mono -e cpu-clock '%s' %s\n"
+            "perf inject --jit -i perf.data -o perf.jit.data\n"
+            "perf report -i perf.jit.data" LIST_SYMBOLS,
+            TEST_NEIGHBOURS, ways[i])));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_map_alone_names_the_functions_of_tcc_run),
         cmocka_unit_test(the_jitdump_recipe_gives_names_and_lines),
         cmocka_unit_test(names_and_lines_are_right_before_and_after_a_move),
+        cmocka_unit_test(the_map_names_functions_of_one_or_two_letters),
+        cmocka_unit_test(neighbours_keep_their_own_names_however_they_are_registered),
         cmocka_unit_test(dwarf_call_graphs_pass_through_frameless_code)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
