@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -55,6 +56,12 @@ void jts_input_close(jts_input *in)
     gzclose(in->file);
     free(in->buffer);
     *in = (jts_input){0};
+}
+
+const char *jts_input_title(const jts_input *in)
+{
+    const char *slash = strrchr(in->name, '/');
+    return slash ? slash + 1 : in->name;
 }
 
 /* Leaves room for one more step after the unread bytes. */

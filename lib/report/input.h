@@ -28,6 +28,9 @@ typedef struct jts_input {
 jts_status jts_input_open(jts_input *in, const char *path);
 void jts_input_close(jts_input *in);
 
+/* The name without its folder, which is what an export may show to others. */
+const char *jts_input_title(const jts_input *in);
+
 static inline size_t jts_input_left(const jts_input *in)
 {
     return (size_t)(in->end - in->at);

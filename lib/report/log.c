@@ -300,12 +300,14 @@ static void note_trouble(const jts_log *log, jts_log_trouble trouble)
         [JTS_TROUBLE_FRAME_TOKEN] = {"unknown frame token", "skipped"},
         [JTS_TROUBLE_OVERFLOW] = {"overflow mark", "skipped: V8 lost samples there"},
         [JTS_TROUBLE_UNKNOWN_CODE] = {"record", "skipped: the code to move or delete is unknown"},
+        [JTS_TROUBLE_PC_IN_COPY] =
+            {"tick", "in V8's unlogged copy of its builtins, named after the originals"},
         [JTS_TROUBLE_NO_PC] = {"tick", "unaccounted: no address was sampled"},
         [JTS_TROUBLE_PC_AMONG_CODE] = {"tick", "unaccounted: among generated code, where the log "
                                                "lists none at that moment"},
-        [JTS_TROUBLE_PC_IN_CODE_RANGE] = {"tick", "unaccounted: in V8's code range, where it may "
-                                                  "run an unlogged copy of its builtins; record "
-                                                  "with --no-short-builtin-calls to name them"},
+        [JTS_TROUBLE_PC_IN_CODE_RANGE] =
+            {"tick", "unaccounted: in V8's code range, where the log lists no code; if V8 copied "
+                     "its builtins there, record with --no-short-builtin-calls"},
         [JTS_TROUBLE_PC_ELSEWHERE] = {"tick", "unaccounted: outside every logged library and all "
                                               "logged code, as in a library loaded later"},
     };
@@ -315,9 +317,9 @@ static void note_trouble(const jts_log *log, jts_log_trouble trouble)
     for (size_t i = 0; i < tally->line_count; i++)
         jts_put_format(&out, "%s%" PRIu64, i ? ", " : "", tally->lines[i]);
     jts_report_note(log->options, "%" PRIu64 " %s%s %s (%sline%s %s)", tally->count,
-                    phrases[trouble].what, tally->count > 1 ? "s" : "", phrases[trouble].why,
+                    phrases[trouble].what, jts_plural(tally->count), phrases[trouble].why,
                     tally->count > JTS_COUNT(tally->lines) ? "first at " : "",
-                    tally->line_count > 1 ? "s" : "", lines);
+                    jts_plural(tally->line_count), lines);
 }
 
 static void note_damage(const jts_log *log)

@@ -88,6 +88,7 @@ typedef enum jts_log_trouble {
     JTS_TROUBLE_FRAME_TOKEN,
     JTS_TROUBLE_OVERFLOW,
     JTS_TROUBLE_UNKNOWN_CODE,
+    JTS_TROUBLE_PC_IN_COPY,
     JTS_TROUBLE_NO_PC,
     JTS_TROUBLE_PC_AMONG_CODE,
     JTS_TROUBLE_PC_IN_CODE_RANGE,
@@ -124,6 +125,14 @@ typedef struct jts_log_extras {
     JTS_ARRAY(jts_inlined) inlined;
 } jts_log_extras;
 
+/* V8's builtins, where the log lists them inside a library. */
+typedef struct jts_log_builtins {
+    jts_addr start;
+    jts_addr end;
+    jts_addr copy;   /* where an unlogged copy of them starts, or 0 */
+    unsigned judged; /* a bit for each place where one may be */
+} jts_log_builtins;
+
 struct jts_log {
     const jts_report_options *options;
     const jts_log_listener *listener;
@@ -143,6 +152,7 @@ struct jts_log {
     jts_map code_chunks; /* the parts of the address space that have held code */
     jts_addr code_range; /* that V8 reserved for all its code */
     uint64_t code_range_size;
+    jts_log_builtins builtins;
     bool symbols_list_builtins;
 
     jts_log_frame *frames;
@@ -178,7 +188,16 @@ jts_record_reader jts_log_read_code, jts_log_read_tick;
 /* NULL if the record, whose name is given without "jitscope-", is unknown. */
 jts_record_reader *jts_log_extra_reader(jts_span name);
 
+void jts_log_note_builtin(jts_log *log, jts_addr start, uint64_t size);
+
+/* Moves a frame that lies in the copy of the builtins to the original. The input's window may move.
+ */
+jts_status jts_log_find_original(jts_log *log, jts_log_frame *frame);
+
 void jts_log_count(jts_log *log, jts_log_trouble trouble);
+
+/* Sets the name, file and line from V8's "name file:line:column". Returns the column. */
+uint32_t jts_log_split_name(jts_rows *rows, const char *full_name, jts_code *code);
 
 /* Decodes the next field into a string that lives as long as the log. */
 const char *jts_log_string(jts_log *log, jts_fields *fields);

@@ -110,6 +110,8 @@ static jts_status choose_section(jts_log *log, const code_record *record, jts_ro
         return JTS_OK;
     row->section = JTS_SECTION_NATIVE;
     row->library = mapping->binary->path;
+    if (is_builtin)
+        jts_log_note_builtin(log, record->start, record->size);
     if (is_builtin && log->options->symbols) {
         jts_native native;
         JTS_TRY(jts_libraries_find(&log->libraries, record->start, &native));
@@ -119,8 +121,7 @@ static jts_status choose_section(jts_log *log, const code_record *record, jts_ro
     return JTS_OK;
 }
 
-/* Splits "name file:line:column". Returns the column. */
-static uint32_t describe_function(jts_rows *rows, const char *full_name, jts_code *code)
+uint32_t jts_log_split_name(jts_rows *rows, const char *full_name, jts_code *code)
 {
     jts_span name = jts_span_of(full_name);
     jts_span place = name;
@@ -156,7 +157,7 @@ static uint32_t describe(jts_log *log, const code_record *record, uint32_t row, 
         return 0;
     }
     if (record->is_function)
-        return describe_function(rows, jts_rows_text(rows, rows->list.items[row].name), code);
+        return jts_log_split_name(rows, jts_rows_text(rows, rows->list.items[row].name), code);
     code->kind = jts_span_is(record->type, "Callback") ? JTS_CODE_CALLBACK : JTS_CODE_STUB;
     code->name = jts_rows_display(rows, row);
     return 0;

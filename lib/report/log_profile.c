@@ -92,7 +92,7 @@ static jts_status add_script(jts_log *log, uint64_t id, const char *url, jts_spa
 static jts_status add_positions(jts_log *log, const jts_log_positions *positions)
 {
     conversion *work = log->user;
-    return jts_scripts_set_lines(&work->scripts, positions);
+    return jts_scripts_set_positions(&work->scripts, log, positions);
 }
 
 static jts_status convert(jts_log *log, conversion *work)
@@ -102,9 +102,7 @@ static jts_status convert(jts_log *log, conversion *work)
     work->frames = calloc(JTS_LOG_MAX_FRAMES, sizeof *work->frames);
     if (!work->frames)
         return JTS_FAIL_MEMORY();
-    const char *slash = strrchr(log->records.in->name, '/');
-    JTS_TRY(jts_profile_create(slash ? slash + 1 : log->records.in->name, JTS_UNIT_TICKS,
-                               &work->profile));
+    JTS_TRY(jts_profile_create(jts_input_title(log->records.in), JTS_UNIT_TICKS, &work->profile));
     work->profile->keep_samples = !log->options->without_samples;
     JTS_TRY(jts_log_run(log, &listener, work));
 

@@ -58,6 +58,8 @@ static bool is_more_specific(const jts_log *log, const jts_code_entry *entry,
 
 static jts_status resolve_slowly(jts_log *log, jts_log_frame *frame)
 {
+    if (!frame->code && frame->address - log->code_range < log->code_range_size)
+        JTS_TRY(jts_log_find_original(log, frame));
     jts_code_entry *entry = frame->code;
     if (entry && log->rows.list.items[jts_log_row_of(entry)].section != JTS_SECTION_NATIVE) {
         settle_row(log, entry);

@@ -50,6 +50,11 @@ int jts_compare_utf16(const char *a, const char *b);
 /* Appends "%5.1f%%", rounded as JavaScript does: ties go up. */
 void jts_put_percent(jts_writer *out, double percent);
 
+static inline const char *jts_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 /* Passes one printable line to the caller's `note` callback. */
 void jts_report_note(const jts_report_options *options, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -28,7 +28,7 @@ jts_status jts_trace_print(jts_input *in, jts_report_format format,
         return JTS_FAIL(JTS_ERR_UNSUPPORTED, "%s is a call trace, and this format needs a tick log",
                         in->name);
     jts_trace_reader reader = {.in = in, .options = options};
-    JTS_TRY(jts_profile_create(in->name, JTS_UNIT_NANOSECONDS, &reader.profile));
+    JTS_TRY(jts_profile_create(jts_input_title(in), JTS_UNIT_NANOSECONDS, &reader.profile));
     const jts_status status =
         format == JTS_REPORT_TRACE_JSON
             ? jts_trace_print_json(&reader, out)
@@ -78,7 +78,7 @@ jts_status jts_trace_to_profile(jts_input *in, const jts_report_options *options
                                 jts_profile **profile)
 {
     jts_trace_reader reader = {.in = in, .options = options};
-    JTS_TRY(jts_profile_create(in->name, JTS_UNIT_NANOSECONDS, &reader.profile));
+    JTS_TRY(jts_profile_create(jts_input_title(in), JTS_UNIT_NANOSECONDS, &reader.profile));
     const jts_status status = build_paths(&reader);
     if (status == JTS_OK)
         *profile = reader.profile;

@@ -277,22 +277,19 @@ static void note_shortfalls(const trace_pass *pass, const jts_input *in,
     else if (!header->end_ticks)
         jts_report_note(options, "the process did not finish %s: it was killed or is still running",
                         in->name);
-    if (header->lost)
-        jts_report_note(options, "%" PRIu64 " events were lost, because the file could not grow",
-                        header->lost);
-    if (pass->damaged)
-        jts_report_note(options,
-                        "%" PRIu64 " chunks were skipped, in whole or part, because of damage",
-                        pass->damaged);
-    if (pass->left_open)
-        jts_report_note(options,
-                        "%" PRIu64
-                        " calls have no exit in order; they end with their caller or their thread",
-                        pass->left_open);
-    if (pass->unmatched)
-        jts_report_note(options,
-                        "%" PRIu64 " exits have no entry on their thread, and are left out",
-                        pass->unmatched);
+    const struct {
+        uint64_t count;
+        const char *what, *why;
+    } notes[] = {
+        {header->lost, "event", "lost, because the file could not grow"},
+        {pass->damaged, "chunk", "skipped, in whole or part, because of damage"},
+        {pass->left_open, "call", "with no exit in order, ended with the caller or the thread"},
+        {pass->unmatched, "exit", "with no entry on the same thread, left out"},
+    };
+    for (size_t i = 0; i < JTS_COUNT(notes); i++)
+        if (notes[i].count)
+            jts_report_note(options, "%" PRIu64 " %s%s %s", notes[i].count, notes[i].what,
+                            jts_plural(notes[i].count), notes[i].why);
 }
 
 static bool has_filter(const jts_report_options *options)

@@ -191,8 +191,9 @@ static jts_status print_calls(call_table *table, jts_trace_reader *reader, bool 
     jts_put_text(text,
                  reader->counted && !reader->entries ? "Call counts from " : "Call trace from ");
     jts_put_printable(text, reader->in->name);
-    jts_put_format(text, ", (%" PRIu64 " calls, %" PRIu64 " threads", table->sum.calls,
-                   reader->thread_count);
+    jts_put_format(text, ", (%" PRIu64 " call%s, %" PRIu64 " thread%s", table->sum.calls,
+                   jts_plural(table->sum.calls), reader->thread_count,
+                   jts_plural(reader->thread_count));
     if (reader->entries)
         jts_put_format(text, ", %.3f ms in calls",
                        (double)jts_trace_ns(reader, table->sum.self) / 1e6);

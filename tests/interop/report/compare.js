@@ -100,6 +100,25 @@ function nativeRowsAgreeWithNm(lines) {
   });
 }
 
+// node 20 maps its builtins a second time, and the kernel says where. Ticks there must get the names
+// that they would have at the same file offset in the first mapping.
+/** @param {string[]} lines */
+function copiedBuiltinsAreNamed(lines) {
+  const [, , range] = lines.find((line) => line.startsWith('new,CodeRange,')).split(',').map(Number);
+  const copy = [...fs.readFileSync('maps', 'utf8').matchAll(/^(\w+)-(\w+) r-xp (\w+) .* (\/.*)$/gm)]
+    .map(([, from, to, offset, path]) => ({ from: parseInt(from, 16), to: parseInt(to, 16), offset: parseInt(offset, 16), path }))
+    .find(({ from, to }) => from > range && to <= range + 2 ** 29 && to - from > 2 ** 20);
+  const first = lines.find((line) => line.startsWith('code-creation,Builtin,')).split(',')[4];
+  if (!copy || Number(first) === copy.from) return;
+  const base = Number(lines.find((line) => line.startsWith(`shared-library,${copy.path},`)).split(',')[2]);
+  const original = (/** @type {string} */ at) =>
+    Number(at) >= copy.from && Number(at) < copy.to ? `0x${(Number(at) - copy.from + copy.offset + base).toString(16)}` : at;
+  const moved = lines.map((line) => (line.startsWith('tick,') ? line.replace(/0x\w+/g, original) : line));
+  assert.notDeepStrictEqual(moved, lines);
+  fs.writeFileSync('moved.log', moved.join('\n'));
+  assert.strictEqual(ours(), ours('moved.log').replace('moved.log', 'v8.log'));
+}
+
 function oddNamesAreWhole() {
   record('names.log', 'names');
   const report = ours('names.log');
@@ -110,4 +129,5 @@ const lines = record('v8.log', 'recursion', 'text', 'churn');
 javascriptRowsAreEqual(lines);
 wholeReportsAreEqual(lines);
 nativeRowsAgreeWithNm(lines);
+copiedBuiltinsAreNamed(lines);
 oddNamesAreWhole();

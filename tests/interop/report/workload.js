@@ -1,4 +1,4 @@
-// Runs each workload that is named, for a tenth of a second of CPU time.
+// Runs each workload that is named, for a tenth of a second of CPU time, and saves the memory map.
 'use strict';
 
 /** @type {Record<string, (now: number) => unknown>} */
@@ -27,3 +27,4 @@ for (const name of process.argv.slice(2)) {
   const start = process.cpuUsage();
   while (process.cpuUsage(start).user < 1e5) workloads[name](Date.now());
 }
+require('fs').writeFileSync('maps', require('fs').readFileSync('/proc/self/maps'));

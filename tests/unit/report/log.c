@@ -221,6 +221,47 @@ static void each_unaccounted_tick_has_a_reason(void **state)
     assert_contains(report.notes, "2 ticks unaccounted: outside every logged library");
 }
 
+/* The builtins fill two of V8's pages, so a copy in a range of 512 MiB starts at 0x7f001ff80000. */
+static reading report_with_builtins(const char *more)
+{
+    return report_of(test_format("shared-library,[node],0x400000,0x500000,0\n"
+                                 "new,CodeRange,0x7f0000000000,0\n"
+                                 "code-creation,Builtin,2,1,0x410000,100,First\n"
+                                 "code-creation,Builtin,2,1,0x410080,300000,Last\n"
+                                 "%s",
+                                 more));
+}
+
+static void the_unlogged_copy_of_the_builtins_is_named(void **state)
+{
+    const reading report = report_with_builtins("tick,0x7f001ff80063,1,0,0x0,0,0x7f001ff80080\n"
+                                                "tick,0x410000,2,0,0x7f001ff80070,0\n");
+    assert_contains(report.out, "(2 ticks, 0 unaccounted");
+    assert_int_equal(ticks_in(report, "C++", "Builtin: First"), 2);
+    assert_contains(report.out, "50.0%    Builtin: Last\n");
+    assert_contains(report.notes, "1 tick in V8's unlogged copy");
+    assert_contains(report_with_builtins("tick,0x7f0007f80000,1,0,0x0,0\n").out, " 0 unaccounted");
+}
+
+static void a_copy_that_the_log_contradicts_is_not_guessed(void **state)
+{
+    static const char *const around[][2] = {
+        {"", "tick,0x7f001ff80064,2,0,0x0,0\r\n"},
+        {"", "tick,0x410000,2,0,0x0,0,0x7f001ff7ffff\n"},
+        {"", "tick,0x7f001fffff00,2,0,0x0,0\n"},
+        {"code-creation,Stub,2,1,0x7f001ff00000,8,Near\n", ""},
+        {"shared-library,[other],0x7f001ffc0000,0x7f0020000000,0\n", ""},
+        {"code-creation,Builtin,2,1,0x48ff00,250,Fills the page or not\n", ""},
+        {"new,CodeRange,0x7f0000001000,536866816\n", ""},
+    };
+    for (size_t i = 0; i < sizeof around / sizeof *around; i++) {
+        const reading report = report_with_builtins(
+            test_format("%stick,0x7f001ff80000,1,0,0x0,0\n%s", around[i][0], around[i][1]));
+        assert_contains(report.notes, "unaccounted");
+        assert_null(strstr(report.notes, "named after"));
+    }
+}
+
 static void addresses_above_53_bits_are_exact(void **state)
 {
     const reading report = report_of("code-creation,Stub,0,1,0xFFFF800000000001,1,High\n"
@@ -278,6 +319,8 @@ int main(void)
         cmocka_unit_test(the_2014_layout_has_quotes_hex_steps_and_its_own_states),
         cmocka_unit_test(the_most_specific_name_wins_inside_a_library),
         cmocka_unit_test(each_unaccounted_tick_has_a_reason),
+        cmocka_unit_test(the_unlogged_copy_of_the_builtins_is_named),
+        cmocka_unit_test(a_copy_that_the_log_contradicts_is_not_guessed),
         cmocka_unit_test(addresses_above_53_bits_are_exact),
         cmocka_unit_test(counts_match_a_plain_model),
     };

@@ -115,6 +115,24 @@ static void a_log_of_the_first_format_still_opens(void **state)
     jts_profile_release(profile);
 }
 
+/* The same holds for this file, from tinyvm: fib(6), and then fib(8) optimised and called from C.
+ */
+static void a_trace_of_the_first_format_still_opens(void **state)
+{
+    const reading report =
+        read_path(SEEDS "format-1.trace", JTS_REPORT_TEXT, (jts_report_options){0});
+    assert_string_equal(report.notes, "");
+    assert_contains(report.out, "(93 calls, 1 thread, 0.073 ms in calls, 0 events lost)");
+    assert_contains(report.out, " 25  ^fib demo.tiny:1\n            24    ^fib demo.tiny:1\n");
+
+    jts_profile *profile;
+    assert_ok(jts_report_read(SEEDS "format-1.trace", NULL, &profile));
+    const jts_profile_data *data = jts_profile_get_data(profile);
+    assert_string_equal(data->summary.title, "format-1.trace");
+    assert_int_equal(data->nodes[find_node(data, "main")].weight.self, 67170);
+    jts_profile_release(profile);
+}
+
 static void a_v8_log_gives_a_profile_with_places_and_lines(void **state)
 {
     jts_profile *profile;
@@ -128,9 +146,47 @@ static void a_v8_log_gives_a_profile_with_places_and_lines(void **state)
     assert_int_equal(outer->column, 15);
     assert_int_equal(data->nodes[node].parent, find_node(data, "(anonymous)"));
     assert_int_equal(ticks_on_line(data, node, 5), 1);
-    assert_int_equal(ticks_on_line(data, node, 6), 2); /* the call that was inlined */
-    assert_int_equal(data->nodes[find_node(data, "Builtin: ArrayMap")].parent,
-                     find_node(data, "leaf"));
+    assert_int_equal(ticks_on_line(data, find_node(data, "leaf"), 1),
+                     2); /* inlined; no lines logged */
+    assert_int_equal(data->nodes[find_node(data, "leaf")].parent, node);
+    const uint32_t caller = data->nodes[find_node(data, "Builtin: ArrayMap")].parent;
+    assert_string_equal(data->symbols[data->nodes[caller].symbol].name, "leaf");
+    jts_profile_release(profile);
+}
+
+/* `a` inlines `b`, which inlines `c` from another script; then itself; then what was never logged.
+ */
+static void inlined_v8_code_has_its_own_frames_and_lines(void **state)
+{
+    static const char log[] =
+        "script-source,1,/a.js,a\\n.\\n.\\nb\\n.\\n\n"
+        "script-source,2,/c.js,\\n\\n\\n\\n\\n\\nc\\n.\\n\n"
+        "code-creation,JS,10,1,0x1000,64,b /a.js:4:7,0x9011,~\n"
+        "code-source-info,0x1000,1,6,9,C0O6,,\n"
+        "code-creation,JS,10,1,0x2000,64,c /c.js:7:3,0x9021,~\n"
+        "code-source-info,0x2000,2,6,9,C0O6,,\n"
+        "sfi-move,0x9021,0x9121\n"
+        "code-creation,JS,13,1,0x3000,96,a /a.js:1:1,0x9001,*\n"
+        "code-source-info,0x3000,1,0,5,C0O0C16O8I1C32O8I0C48O2I2C64O99I3C80O0,"
+        "F0O2F1O8I0FO2F2O4,S0x9011S0x9121S0x9999\n"
+        "tick,0x3010,1,0,0x0,0\ntick,0x3020,2,0,0x0,0\ntick,0x3030,3,0,0x0,0\n"
+        "tick,0x3040,4,0,0x0,0\ntick,0x3050,5,0,0x0,0\ntick,0x1000,6,0,0x0,0,0x3004\n";
+    jts_profile *profile, *merged;
+    assert_ok(jts_report_read(log_file(log), NULL, &profile));
+    assert_ok(jts_profile_view(profile, &(jts_profile_view_options){.merge_tiers = true}, &merged));
+    const jts_profile_data *data = jts_profile_get_data(merged);
+    const uint32_t a = find_node(data, "a"), b = find_node(data, "b"), c = find_node(data, "c");
+    assert_int_equal(data->node_count, 5);
+    assert_int_equal(data->nodes[c].parent, b);
+    assert_int_equal(data->nodes[b].parent, a);
+    assert_string_equal(data->symbols[data->nodes[c].symbol].file, "/c.js");
+    assert_int_equal(ticks_on_line(data, c, 8), 1);
+    assert_int_equal(ticks_on_line(data, b, 5), 1);
+    assert_int_equal(data->nodes[b].weight.self, 2); /* inlined and called, it is one function */
+    assert_int_equal(data->nodes[a].weight.self, 2);
+    assert_int_equal(ticks_on_line(data, a, 3), 1);
+    assert_int_equal(ticks_on_line(data, a, 1), 1);
+    jts_profile_release(merged);
     jts_profile_release(profile);
 }
 
@@ -142,7 +198,9 @@ int main(void)
         cmocka_unit_test(a_log_cut_by_a_kill_is_usable_and_says_so),
         cmocka_unit_test(our_log_gives_a_profile_with_lines_inlining_and_threads),
         cmocka_unit_test(a_log_of_the_first_format_still_opens),
+        cmocka_unit_test(a_trace_of_the_first_format_still_opens),
         cmocka_unit_test(a_v8_log_gives_a_profile_with_places_and_lines),
+        cmocka_unit_test(inlined_v8_code_has_its_own_frames_and_lines),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

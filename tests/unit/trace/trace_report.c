@@ -92,7 +92,7 @@ static void recursion_is_counted_once(void **state)
     assert_string_equal(result.err, "");
     assert_string_equal(
         result.out,
-        "Call trace from t, (4 calls, 1 threads, 100.000 ms in calls, 0 events lost).\n"
+        "Call trace from t, (4 calls, 1 thread, 100.000 ms in calls, 0 events lost).\n"
         "\n [Functions]:\n"
         "         calls       self ms    self      total ms   total  name\n"
         "             2        50.000   50.0%        60.000   60.0%  *f a.x:7\n"
@@ -145,9 +145,9 @@ static void exits_out_of_order_are_explained(void **state)
     const test_result result = report("");
     assert_contains(result.out, "2.000  100.0%  *host");
     assert_contains(result.err, "was killed");
-    assert_contains(result.err, "3 events were lost");
-    assert_contains(result.err, "1 calls have no exit");
-    assert_contains(result.err, "1 exits have no entry");
+    assert_contains(result.err, "3 events lost");
+    assert_contains(result.err, "1 call with no exit");
+    assert_contains(result.err, "1 exit with no entry");
 }
 
 static void a_trace_cut_at_any_byte_gives_its_whole_records(void **state)
@@ -178,7 +178,7 @@ static void damage_to_one_thread_leaves_the_others(void **state)
     event(1, ENTRY, 9);
     const test_result result = report("");
     assert_contains(result.out, "(4 calls, 2 threads");
-    assert_contains(result.err, "1 chunks were skipped");
+    assert_contains(result.err, "1 chunk skipped");
 }
 
 static void counts_add_up_across_threads_and_have_no_times(void **state)
