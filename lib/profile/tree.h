@@ -20,11 +20,17 @@ void jts_tree_free(jts_tree *tree);
 
 uint32_t jts_tree_add_child(jts_tree *tree, uint32_t parent, uint32_t symbol);
 
+/* 0 if there is none. */
+static inline uint32_t jts_tree_find_child(const jts_tree *tree, uint32_t parent, uint32_t symbol)
+{
+    return (uint32_t)jts_map_get(&tree->children, (uint64_t)parent << 32 | symbol);
+}
+
 /* Finds or adds. Weight goes to nodes.items[node].weight.self and .calls. */
 static inline uint32_t jts_tree_child(jts_tree *tree, uint32_t parent, uint32_t symbol)
 {
-    const uint64_t node = jts_map_get(&tree->children, (uint64_t)parent << 32 | symbol);
-    return node ? (uint32_t)node : jts_tree_add_child(tree, parent, symbol);
+    const uint32_t node = jts_tree_find_child(tree, parent, symbol);
+    return node ? node : jts_tree_add_child(tree, parent, symbol);
 }
 
 /* Sums the totals and links the children, heaviest first. Nothing is added afterwards. */

@@ -1,13 +1,13 @@
 /* The text report, in the layout of V8's tick processor. */
 #include "base/error.h"
-#include "profile/tree.h"
+#include "report/callers.h"
 #include "report/log.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum { DEFAULT_LEVELS = 6 };
-static const double cutoff_percent = 1.0;
+_Static_assert((int)JTS_LOG_MAX_FRAMES <= JTS_CALLERS_MAX_CHAIN, "every stack fits in a chain");
 
 typedef struct listed_row {
     uint64_t ticks;
@@ -18,7 +18,7 @@ typedef struct listed_row {
 typedef struct text_report {
     jts_log *log;
     unsigned levels;
-    jts_tree callers;      /* bottom up, over rows, and no deeper than is printed */
+    jts_callers callers;   /* bottom up, over rows, and no deeper than is printed */
     jts_tree entry_points; /* one level */
     /* A stack of sorted lists, one for each level that is being printed. */
     JTS_ARRAY(listed_row) listed;
@@ -50,20 +50,18 @@ static uint32_t find_entry_point(const jts_log *log, const jts_log_tick *tick)
 static jts_status count_tick(jts_log *log, const jts_log_tick *tick)
 {
     text_report *report = log->user;
-    uint32_t node = 0;
-    unsigned level = 0;
+    uint32_t chain[JTS_LOG_MAX_FRAMES];
+    uint32_t level = 0;
     for (size_t i = 0; i < tick->depth && level < report->levels; i++) {
         const uint32_t row = tick->frames[i].row;
-        if ((row != JTS_ROW_UNKNOWN || !i) && !log->rows.list.items[row].hidden) {
-            node = jts_tree_child(&report->callers, node, row);
-            level++;
-        }
+        if ((row != JTS_ROW_UNKNOWN || !i) && !log->rows.list.items[row].hidden)
+            chain[level++] = row;
     }
-    report->callers.nodes.items[node].weight.self++;
+    JTS_TRY(jts_callers_add(&report->callers, chain, level));
 
     const uint32_t entry_point = find_entry_point(log, tick);
     if (entry_point) {
-        node = jts_tree_child(&report->entry_points, 0, entry_point);
+        const uint32_t node = jts_tree_child(&report->entry_points, 0, entry_point);
         report->entry_points.nodes.items[node].weight.self++;
     }
     return JTS_OK;
@@ -92,7 +90,7 @@ static size_t push_children(text_report *report, const jts_tree *tree, uint32_t 
     const jts_profile_node *nodes = tree->nodes.items;
     for (uint32_t node = nodes[parent].first_child; node; node = nodes[node].next_sibling) {
         const uint64_t ticks = nodes[node].weight.total;
-        if (base && (double)ticks / (double)base * 100 < cutoff_percent)
+        if (base && !jts_callers_is_printed(ticks, base))
             break;
         if (section && section != section_of(report, &nodes[node]))
             continue;
@@ -108,7 +106,7 @@ static size_t push_children(text_report *report, const jts_tree *tree, uint32_t 
 
 static uint64_t section_ticks(const text_report *report, jts_section section)
 {
-    const jts_profile_node *nodes = report->callers.nodes.items;
+    const jts_profile_node *nodes = report->callers.tree.nodes.items;
     uint64_t ticks = 0;
     for (uint32_t node = nodes[0].first_child; node; node = nodes[node].next_sibling)
         ticks += section_of(report, &nodes[node]) == section ? nodes[node].weight.total : 0;
@@ -147,7 +145,8 @@ static void put_list(text_report *report, const jts_tree *tree, jts_section sect
 static void put_callers(text_report *report, uint32_t parent, uint64_t base, int level)
 {
     jts_writer *out = &report->text;
-    const size_t first = push_children(report, &report->callers, parent, JTS_SECTION_NONE, base);
+    const size_t first =
+        push_children(report, &report->callers.tree, parent, JTS_SECTION_NONE, base);
     for (size_t i = first; i < report->listed.count; i++) {
         const listed_row row = report->listed.items[i];
         jts_put_format(out, "  %5" PRIu64 "  ", row.ticks);
@@ -198,29 +197,33 @@ static void put_sampling(jts_writer *out, const jts_log *log)
     jts_put_text(out, truncated ? ").\n" : ".\n");
 }
 
+static uint64_t base_ticks(const jts_log *log)
+{
+    return log->ticks.total - (log->options->ignore_unknown ? log->ticks.unaccounted : 0);
+}
+
 static void put_sections(text_report *report, const section_titles *titles, bool only_summary)
 {
     static const char columns[] = " total  nonlib";
     const jts_log *log = report->log;
     jts_writer *out = &report->text;
-    const bool ignores_unknown = log->options->ignore_unknown;
-    const uint64_t total = log->ticks.total - (ignores_unknown ? log->ticks.unaccounted : 0);
+    const uint64_t total = base_ticks(log);
     const uint64_t in_libraries = section_ticks(report, JTS_SECTION_LIBRARY);
     const uint64_t nonlib = total - in_libraries;
     if (!only_summary) {
         put_title(out, "Shared libraries", columns);
-        put_list(report, &report->callers, JTS_SECTION_LIBRARY, total, NULL);
+        put_list(report, &report->callers.tree, JTS_SECTION_LIBRARY, total, NULL);
         put_title(out, titles->generated, columns);
-        put_list(report, &report->callers, JTS_SECTION_GENERATED, total, &nonlib);
+        put_list(report, &report->callers.tree, JTS_SECTION_GENERATED, total, &nonlib);
         put_title(out, titles->native, columns);
-        put_list(report, &report->callers, JTS_SECTION_NATIVE, total, &nonlib);
+        put_list(report, &report->callers.tree, JTS_SECTION_NATIVE, total, &nonlib);
     }
     put_title(out, "Summary", columns);
     put_row(out, titles->generated, section_ticks(report, JTS_SECTION_GENERATED), total, &nonlib);
     put_row(out, titles->native, section_ticks(report, JTS_SECTION_NATIVE), total, &nonlib);
     put_row(out, "GC", log->ticks.gc, total, &nonlib);
     put_row(out, "Shared libraries", in_libraries, total, NULL);
-    if (log->ticks.unaccounted && !ignores_unknown)
+    if (log->ticks.unaccounted && !log->options->ignore_unknown)
         put_row(out, "Unaccounted", log->ticks.unaccounted, total, NULL);
     if (only_summary)
         return;
@@ -243,10 +246,10 @@ static jts_status print_report(text_report *report, bool only_summary, FILE *out
     static const section_titles ours = {"Generated code", "Native code", "Native entry points",
                                         "native   total"};
     jts_log *log = report->log;
-    if (!jts_tree_init(&report->callers) || !jts_tree_init(&report->entry_points))
+    if (!jts_tree_init(&report->callers.tree) || !jts_tree_init(&report->entry_points))
         return JTS_FAIL_MEMORY();
     JTS_TRY(jts_log_run(log, &listener, report));
-    JTS_TRY(jts_tree_finish(&report->callers));
+    JTS_TRY(jts_callers_finish(&report->callers, base_ticks(log)));
     JTS_TRY(jts_tree_finish(&report->entry_points));
 
     jts_put_text(&report->text, "Statistical profiling result from ");
@@ -267,7 +270,7 @@ jts_status jts_log_print(jts_log *log, jts_report_format format, FILE *out)
     const unsigned levels = log->options->levels ? log->options->levels : DEFAULT_LEVELS;
     text_report report = {.log = log, .levels = only_summary ? 1 : levels};
     const jts_status status = print_report(&report, only_summary, out);
-    jts_tree_free(&report.callers);
+    jts_callers_free(&report.callers);
     jts_tree_free(&report.entry_points);
     free(report.listed.items);
     jts_writer_free(&report.text);

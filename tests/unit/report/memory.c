@@ -69,6 +69,43 @@ static void memory_does_not_grow_with_ticks_in_any_time_window(void **state)
     }
 }
 
+/* Each random tick has a chain of its own. Those that are printed come last, when the tree is full.
+ */
+static size_t bytes_for_chains(unsigned ticks)
+{
+    enum { FUNCTIONS = 500 };
+    FILE *log = fopen(test_path("chains.log"), "w");
+    require(log);
+    for (unsigned i = 0; i < FUNCTIONS + 3; i++)
+        fprintf(log, "code-creation,Stub,0,1,%u,1,f%u\n", i + 1, i);
+    uint64_t seed = 3;
+    for (unsigned i = 0; i < ticks; i++) {
+        unsigned at[6];
+        for (size_t level = 0; level < 6; level++)
+            at[level] = 1 + (unsigned)(test_random(&seed) % FUNCTIONS);
+        fprintf(log, "tick,%u,1,0,0,0,%u,%u,%u,%u,%u\n", at[0], at[1], at[2], at[3], at[4], at[5]);
+    }
+    for (unsigned i = 0; i < 2000; i++)
+        fprintf(log, "tick,501,1,0,0,0,502,%u,503\n", i < 1500 ? 1 : i < 1520 ? 2 : i % 480 + 3);
+    fclose(log);
+    bytes_asked = 0;
+    const reading report =
+        read_path(test_path("chains.log"), JTS_REPORT_TEXT, (jts_report_options){0});
+    assert_contains(report.out, "Stub: f500\n"
+                                "   2000  100.0%    Stub: f501\n"
+                                "   1500   75.0%      Stub: f0\n"
+                                "   1500  100.0%        Stub: f502\n"
+                                "     20    1.0%      Stub: f1\n"
+                                "     20  100.0%        Stub: f502\n\n");
+    return bytes_asked;
+}
+
+static void memory_does_not_grow_with_chains_that_are_not_printed(void **state)
+{
+    const size_t few = bytes_for_chains(14000);
+    assert_in_range(bytes_for_chains(42000), 1, few + few / 20);
+}
+
 static void each_failed_allocation_is_an_error(void **state)
 {
     static const char *const logs[] = {TEST_SOURCE_DIR "/tests/unit/report/seeds/v8.log",
@@ -94,6 +131,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(memory_does_not_grow_with_ticks_in_any_time_window),
+        cmocka_unit_test(memory_does_not_grow_with_chains_that_are_not_printed),
         cmocka_unit_test(each_failed_allocation_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
