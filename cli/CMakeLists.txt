@@ -8,7 +8,7 @@ else()
 endif()
 
 jts_add_program(jitscope-cli SOURCES ${sources}
-    LINK jitscope-report $<TARGET_NAME_IF_EXISTS:jitscope-check>
+    LINK jitscope-report PkgConfig::report_needs $<TARGET_NAME_IF_EXISTS:jitscope-check>
         $<TARGET_NAME_IF_EXISTS:jitscope-check-sim> ${CMAKE_DL_LIBS})
 target_compile_definitions(jitscope-cli PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64
     CLI_HAS_CHECK=${has_check})

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+#include <zlib.h>
 
 /* A line on the terminal, which a short run never shows. */
 typedef struct progress_line {
@@ -58,6 +59,25 @@ static bool is_same_file(const char *a, const char *b)
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+/* What `--format=F -o isolate-*.log` would destroy, typed by one who meant node's -o. */
+static bool is_recording(const char *path)
+{
+    static const char *const starts[] = {"v8-version,", "shared-library,", "jitscope-version,",
+                                         "JTSTRACE"};
+    struct stat facts;
+    gzFile file = stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? gzopen(path, "rb") : NULL;
+    if (!file)
+        return false;
+    char head[32] = {0};
+    gzread(file, head, sizeof head - 1);
+    gzclose(file);
+    const char *text = head + strspn(head, "\xef\xbb\xbf\r\n");
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+        if (!strncmp(text, starts[i], strlen(starts[i])))
+            return true;
+    return false;
+}
+
 static const char *find_mistake(const report_request *request)
 {
     const bool to_stdout = !strcmp(request->output, "-");
@@ -65,7 +85,10 @@ static const char *find_mistake(const report_request *request)
     if (!*request->output)
         return "the name of the output is empty";
     if (!to_stdout && is_same_file(input, request->output))
-        return "the output would replace the input";
+        return "the output would replace the input; for node's -o beside --format, write --other";
+    if (!to_stdout && is_recording(request->output))
+        return "the output would replace a log or a trace; for node's -o beside --format, write "
+               "--other";
     if (to_stdout && request->is_export && request->export_format == JTS_EXPORT_PPROF &&
         isatty(STDOUT_FILENO))
         return "pprof is a binary format; name a file for it with -o";
@@ -87,7 +110,7 @@ static jts_status export_profile(report_request *request)
 
 int cli_report(int argc, char **argv)
 {
-    report_request request = {.output = "-"};
+    report_request request = {0};
     if (!report_parse_arguments(argc, argv, &request))
         return CLI_EXIT_USAGE;
     if (request.wants_help)
@@ -112,6 +135,8 @@ int cli_report(int argc, char **argv)
     if (status == JTS_OK)
         return EXIT_SUCCESS;
     cli_complain("%s", jts_error_message());
+    if (request.input == request.after_other)
+        cli_complain(REPORT_DASH_O_ADVICE);
     if (!has_input && access(request.input, F_OK) != 0)
         cli_complain("name the file to read: node writes isolate-*-v8.log, and JITSCOPE=prof "
                      "jitscope-PID.log");

@@ -4,9 +4,13 @@
 #include <jitscope/export.h>
 #include <jitscope/report.h>
 
+#define REPORT_DASH_O_ADVICE                                                                       \
+    "without --format, -o is node's --other; to name an output, use --output=FILE"
+
 typedef struct report_request {
     const char *input;
     const char *output;
+    const char *after_other; /* the argument that follows a -o that was taken as node's */
     bool wants_help;
     bool is_export;
     jts_report_format format;

@@ -14,7 +14,8 @@ const char report_usage[] =
     "\n"
     "Output\n"
     "  --format=F                  text, html, cpuprofile, pprof, folded or trace-json\n"
-    "  -o FILE, --output=FILE      write it there; -o means this only beside --format\n"
+    "  -o FILE, --output=FILE      write it there; a bare -o needs --format, or a FILE that\n"
+    "                              ends in .html, .cpuprofile, .pprof or .folded\n"
     "  --separate-tiers            in an export, name each tier of a function apart\n"
     "  --only-summary              print only the [Summary] section\n"
     "  --call-graph-size=N         levels of callers to print (default 5)\n"
@@ -53,7 +54,7 @@ typedef struct flag_parser {
     const char *flag; /* the whole argument */
     int name_size;    /* of the part before any '=' */
     bool has_format;
-    bool saw_other;
+
     bool failed;
 } flag_parser;
 
@@ -134,6 +135,33 @@ static void parse_format(flag_parser *parser, report_request *request)
         flag_fail(parser, "must be text, html, cpuprofile, pprof, folded or trace-json");
 }
 
+static bool export_named_by(const char *path, jts_export_format *format)
+{
+    const char *dot = path ? strrchr(path, '.') : NULL;
+    return dot && jts_export_format_parse(dot + 1, format) == JTS_OK;
+}
+
+/* Otherwise it is node's --other. */
+static bool dash_o_names_a_file(const flag_parser *parser)
+{
+    jts_export_format format;
+    return parser->has_format || parser->flag[parser->name_size] ||
+           export_named_by(*parser->next, &format);
+}
+
+static void parse_output(flag_parser *parser)
+{
+    const char *next = *parser->next;
+    if (!parser->flag[parser->name_size] && (!next || (next[0] == '-' && next[1])))
+        flag_fail(parser, flag_is(parser, "-o")
+                              ? "needs a file beside --format; for node's -o, write --other"
+                              : "needs a file");
+    else if (parser->request->output)
+        flag_fail(parser, "names a second output; for node's -o, write --other");
+    else
+        parser->request->output = flag_value(parser);
+}
+
 static bool parse_output_flag(flag_parser *parser)
 {
     report_request *request = parser->request;
@@ -141,8 +169,9 @@ static bool parse_output_flag(flag_parser *parser)
         request->wants_help = true;
     } else if (flag_is(parser, "--format")) {
         parse_format(parser, request);
-    } else if (flag_is(parser, "--output") || (flag_is(parser, "-o") && parser->has_format)) {
-        request->output = flag_value(parser);
+    } else if (flag_is(parser, "--output") ||
+               (flag_is(parser, "-o") && dash_o_names_a_file(parser))) {
+        parse_output(parser);
     } else if (flag_is(parser, "--only-summary")) {
         if (flag_switch(parser) && request->format == JTS_REPORT_TEXT)
             request->format = JTS_REPORT_SUMMARY;
@@ -171,7 +200,8 @@ static bool parse_state_flag(flag_parser *parser)
     jts_report_options *options = &parser->request->options;
     for (jts_report_states states = 0; states <= JTS_STATES_NOT_IDLE; states++) {
         if (flag_is(parser, names[states][0]) || flag_is(parser, names[states][1])) {
-            parser->saw_other |= flag_is(parser, "-o");
+            if (flag_is(parser, "-o"))
+                parser->request->after_other = *parser->next;
             if (flag_switch(parser) && options->states != JTS_STATES_NOT_IDLE)
                 options->states = states;
             return true;
@@ -203,6 +233,7 @@ static bool parse_plain_flag(flag_parser *parser)
 {
     jts_report_options *options = &parser->request->options;
     bool unused;
+    const char *unused_text;
     const struct {
         const char *name;
         bool *is_on;
@@ -220,6 +251,9 @@ static bool parse_plain_flag(flag_parser *parser)
         {"--sysroot", .text = &options->sysroot},
         {"--target", .text = &options->target},
         {"--apk-embedded-library", .text = &options->apk_library},
+        {"--nm", .text = &unused_text},
+        {"--objdump", .text = &unused_text},
+        {"--readelf", .text = &unused_text},
         {"--separate-sparkplug-handlers", .is_on = &unused},
         {"--use-bigint-addresses", .is_on = &unused},
         {"--bigint-addresses", .is_on = &unused},
@@ -241,7 +275,7 @@ static bool parse_plain_flag(flag_parser *parser)
         }
         return true;
     }
-    return flag_is(parser, "--nm") || flag_is(parser, "--objdump") || flag_is(parser, "--readelf");
+    return false;
 }
 
 static void parse_flag(flag_parser *parser)
@@ -251,15 +285,16 @@ static void parse_flag(flag_parser *parser)
         flag_fail(parser, "is not supported");
     else if (!parse_output_flag(parser) && !parse_state_flag(parser) && !parse_time_flag(parser) &&
              !parse_plain_flag(parser))
-        flag_fail(parser, "is not a flag; 'jitscope report --help' lists them");
+        flag_fail(parser, parser->flag[1] == 'o' && strchr(parser->flag, '.')
+                              ? "is not a flag; put a space after -o"
+                              : "is not a flag; 'jitscope report --help' lists them");
 }
 
 static void parse_input(flag_parser *parser)
 {
     if (parser->request->input)
-        flag_fail(parser, parser->saw_other
-                              ? "is a second input: without --format, -o is node's --other, so use "
-                                "--format=F -o FILE or --output=FILE"
+        flag_fail(parser, parser->request->after_other
+                              ? "is a second input: " REPORT_DASH_O_ADVICE
                               : "is a second input, and one file is read at a time");
     parser->request->input = parser->flag;
 }
@@ -280,6 +315,9 @@ bool report_parse_arguments(int argc, char **argv, report_request *request)
         else
             parse_flag(&parser);
     }
+    if (!parser.has_format && request->format == JTS_REPORT_TEXT)
+        request->is_export = export_named_by(request->output, &request->export_format);
+    request->output = request->output ? request->output : "-";
     if (!parser.failed && request->is_export && request->format != JTS_REPORT_TEXT) {
         cli_complain("an export cannot be combined with another form of output");
         return false;

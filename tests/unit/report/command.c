@@ -88,7 +88,7 @@ static void flags_go_anywhere_and_pipes_are_read(void **state)
     const char *expected = strchr(output_of(COPY_LOG JITSCOPE " report --ptr --range=2,auto"), '(');
     assert_contains(expected, "(4 ticks");
     static const char *const commands[] = {
-        JITSCOPE " report --nm=x --objdump=y --mac v8.log --range 2, --ptr --separate-builtins",
+        JITSCOPE " report --nm x --objdump=y --mac v8.log --range 2, --ptr --separate-builtins",
         "gzip <v8.log | " JITSCOPE " report --timed-range - --range=2",
     };
     for (size_t i = 0; i < sizeof commands / sizeof *commands; i++)
@@ -99,6 +99,16 @@ static void dash_o_is_a_state_alone_and_a_file_beside_a_format(void **state)
 {
     assert_contains(output_of(COPY_LOG JITSCOPE " report -o v8.log"), "7 excluded");
     assert_contains(output_of(JITSCOPE " report -o out --format=text v8.log && cat out"),
+                    "0 excluded");
+}
+
+static void an_outputs_name_gives_its_format(void **state)
+{
+    assert_contains(output_of(COPY_LOG JITSCOPE " report -o a.html v8.log && cat a.html"),
+                    "<script");
+    assert_contains(output_of(JITSCOPE " report --output=a.folded && cat a.folded"), ";outer 1\n");
+    assert_contains(output_of(JITSCOPE " report -o=a.txt && cat a.txt"), "0 excluded");
+    assert_contains(output_of(JITSCOPE " report --format=text -o b.html && cat b.html"),
                     "0 excluded");
 }
 
@@ -131,11 +141,17 @@ static void mistakes_are_named_and_harm_nothing(void **state)
         {"report --format=html --preprocess", 2, "cannot be combined"},
         {"report -o kept v8.log", 2, "-o is node's --other"},
         {"report --format=folded -o v8.log", 2, "would replace the input"},
+        {"report --format=folded -o other.log.gz v8.log", 2, "would replace a log"},
+        {"report --format=folded -o --js v8.log", 2, "write --other"},
+        {"report --format=folded v8.log -o", 2, "write --other"},
+        {"report --format=folded -o kept --output=x", 2, "a second output"},
+        {"report --format=html -ox.html", 2, "a space after -o"},
+        {"report -o out.txt", 1, "use --output=FILE"},
         {"report --format=trace-json -o kept", 1, "needs a call trace"},
         {"report --format=html -o kept missing.log", 1, "missing.log: No such file"},
         {"report >/dev/full", 1, "No space left"},
     };
-    output_of(COPY_LOG "echo kept >kept");
+    output_of(COPY_LOG "echo kept >kept && gzip <v8.log >other.log.gz");
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         const test_result result = test_run(JITSCOPE " %s", cases[i].arguments);
         assert_contains(result.err, cases[i].message);
@@ -163,6 +179,7 @@ int main(void)
         cmocka_unit_test(v8s_entry_points_of_2014_match),
         cmocka_unit_test(flags_go_anywhere_and_pipes_are_read),
         cmocka_unit_test(dash_o_is_a_state_alone_and_a_file_beside_a_format),
+        cmocka_unit_test(an_outputs_name_gives_its_format),
         cmocka_unit_test(every_export_works_on_a_v8_log),
         cmocka_unit_test(mistakes_are_named_and_harm_nothing),
         cmocka_unit_test(the_manual_has_every_flag_of_the_help),
