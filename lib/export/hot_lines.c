@@ -88,7 +88,6 @@ static char *read_source(const char *path, size_t *size, size_t *budget)
 
 static void put_line_text(jts_writer *out, uint64_t number, const char *text, size_t size)
 {
-    size -= size && text[size - 1] == '\r';
     if (size > MOST_LINE_BYTES)
         for (size = MOST_LINE_BYTES; size && (text[size] & 0xc0) == 0x80;)
             size--;
@@ -104,15 +103,17 @@ static void put_texts(jts_export *job, const hot_line *line, const hot_line *las
     const char *separator = "";
     for (uint64_t number = 1; text < end && number <= last->line + (uint64_t)CONTEXT_LINES;
          number++) {
-        const char *newline = memchr(text, '\n', (size_t)(end - text));
+        const char *ending = text;
+        while (ending < end && *ending != '\n' && *ending != '\r')
+            ending++;
         while (line->line + (uint64_t)CONTEXT_LINES < number)
             line++;
         if (number + CONTEXT_LINES >= line->line) {
             jts_put_text(&job->out, separator);
-            put_line_text(&job->out, number, text, (size_t)((newline ? newline : end) - text));
+            put_line_text(&job->out, number, text, (size_t)(ending - text));
             separator = ",";
         }
-        text = newline ? newline + 1 : end;
+        text = ending + (ending < end) + (end - ending >= 2 && memcmp(ending, "\r\n", 2) == 0);
     }
 }
 

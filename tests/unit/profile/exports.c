@@ -157,8 +157,9 @@ static void the_page_takes_sources_from_the_log_or_a_regular_file(void **state)
     const char *file = test_path("app.js");
     require(unlink(file) == 0 && mkfifo(file, 0600) == 0);
     assert_contains(exported(profile, JTS_EXPORT_HTML, NULL), "\"text\":[]");
-    jts_profile_add_source(profile, file, "one\ntwo", 7);
-    assert_contains(exported(profile, JTS_EXPORT_HTML, NULL), "[[1,\"one\"],[2,\"two\"]]");
+    jts_profile_add_source(profile, file, "one\ntwo\rthree", 13);
+    assert_contains(exported(profile, JTS_EXPORT_HTML, NULL),
+                    "[[1,\"one\"],[2,\"two\"],[3,\"three\"]]");
     unlink(file);
     jts_profile_release(profile);
 }
