@@ -1,4 +1,5 @@
 #include "profile/profile.h"
+#include "base/writer.h"
 #include "bench.h"
 
 #include <jitscope/export.h>
@@ -6,7 +7,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <zlib.h>
 
 enum { FUNCTIONS = 1000, CODE_SIZE = 256, DEPTH = 20, TICKS_PER_STACK = 10, CYCLES = 200 };
 
@@ -95,8 +96,7 @@ typedef struct export_case {
     const jts_profile *profile;
     jts_export_format format;
     const char *path;
-    void *bytes; /* as many as the export has */
-    size_t size;
+    jts_writer content; /* of the export, uncompressed */
 } export_case;
 
 static void run_export(void *user, size_t count)
@@ -113,10 +113,20 @@ static void run_plain_write(void *user, size_t count)
     const export_case *test = user;
     while (count--) {
         (void)remove(test->path);
-        FILE *file = fopen(test->path, "w");
-        if (!file || !fwrite(test->bytes, test->size, 1, file) || fclose(file) != 0)
+        gzFile file = gzopen(test->path, test->format == JTS_EXPORT_PPROF ? "wb1" : "wbT");
+        if (!file || !gzfwrite(test->content.bytes, test->content.size, 1, file) ||
+            gzclose(file) != Z_OK)
             bench_check(JTS_ERR_SYSTEM);
     }
+}
+
+static void read_content(export_case *test)
+{
+    gzFile file = gzopen(test->path, "rb");
+    char bytes[1 << 16];
+    for (int size; (size = gzread(file, bytes, sizeof bytes)) > 0;)
+        jts_put(&test->content, bytes, (size_t)size);
+    bench_check(gzclose(file) == Z_OK ? jts_writer_finish(&test->content) : JTS_ERR_SYSTEM);
 }
 
 static void time_exports(size_t ticks, const char *size_name, const char *path)
@@ -127,16 +137,14 @@ static void time_exports(size_t ticks, const char *size_name, const char *path)
         export_case test = {.profile = profile, .path = path};
         bench_check(jts_export_format_parse(formats[i], &test.format));
         run_export(&test, 1);
-        struct stat file;
-        test.size = stat(path, &file) == 0 ? (size_t)file.st_size : 1;
-        check_memory(test.bytes = calloc(1, test.size));
+        read_content(&test);
         bench_case cases[] = {{.run = run_export, .user = &test},
                               {.run = run_plain_write, .user = &test}};
         bench_race(cases, 2, 1, 5);
         char name[64];
         (void)snprintf(name, sizeof name, "export-%s-%s", formats[i], size_name);
         bench_row(name, "ms", cases[0].ns / 1e6, NAN, NULL, cases[1].ns / 1e6);
-        free(test.bytes);
+        jts_writer_free(&test.content);
     }
     jts_profile_release(profile);
 }

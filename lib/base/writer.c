@@ -66,13 +66,11 @@ void jts_put_sleb(jts_writer *out, int64_t value)
 
 void jts_put_decimal(jts_writer *out, uint64_t value)
 {
-    char digits[20];
-    size_t first = sizeof digits;
-    do {
-        digits[--first] = (char)('0' + value % 10);
-        value /= 10;
-    } while (value);
-    jts_put(out, digits + first, sizeof digits - first);
+    size_t count = 1;
+    for (uint64_t power = 10; count < 20 && power <= value; power *= 10)
+        count++;
+    for (uint8_t *digits = jts_put_space(out, count); digits && count--; value /= 10)
+        digits[count] = (uint8_t)('0' + value % 10);
 }
 
 void jts_put_hex(jts_writer *out, uint64_t value)

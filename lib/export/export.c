@@ -69,14 +69,16 @@ jts_status jts_profile_export(const jts_profile *profile, jts_export_format form
     if ((size_t)format >= JTS_COUNT(formats))
         return JTS_FAIL(JTS_ERR_ARGUMENT, "unknown export format %d", (int)format);
     const bool tiers = format == JTS_EXPORT_HTML || (options && options->separate_tiers);
-    jts_profile *view;
-    JTS_TRY(jts_profile_derive(profile, &(jts_profile_view_options){.merge_tiers = !tiers},
-                               formats[format].keep, &view));
+    jts_profile *derived = NULL;
+    if (!tiers || profile->depth > JTS_PROFILE_MAX_DEPTH - 2 || profile->bottom_up)
+        JTS_TRY(jts_profile_derive(profile, &(jts_profile_view_options){.merge_tiers = !tiers},
+                                   formats[format].keep, &derived));
+    const jts_profile *view = derived ? derived : profile;
     export_call call = {{.original = profile, .view = view, .data = &view->data, .path = path},
                         &formats[format]};
     const jts_status status = jts_output_write(path, write_export, &call);
     jts_texts_free(&call.job.names);
     jts_writer_free(&call.job.out);
-    jts_profile_drop(view);
+    jts_profile_drop(derived);
     return status;
 }

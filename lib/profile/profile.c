@@ -234,13 +234,16 @@ static size_t profile_sum_lines(const jts_share *shares, size_t share_count,
     return count;
 }
 
-/* A node adds to its symbol's total unless it lies inside another node of that symbol. */
-static void profile_weigh_symbols(const jts_profile_node *nodes, jts_weight *weights,
-                                  uint32_t *open_counts)
+/* A node adds to its symbol's total unless it lies inside another node of that symbol. Returns the
+ * greatest depth. */
+static size_t profile_weigh_symbols(const jts_profile_node *nodes, jts_weight *weights,
+                                    uint32_t *open_counts)
 {
     uint32_t node = 0;
     size_t depth = 0;
+    size_t deepest = 0;
     do {
+        deepest = JTS_MAX(deepest, depth);
         const uint32_t symbol = nodes[node].symbol;
         weights[symbol].self += nodes[node].weight.self;
         weights[symbol].calls += nodes[node].weight.calls;
@@ -251,6 +254,7 @@ static void profile_weigh_symbols(const jts_profile_node *nodes, jts_weight *wei
             open_counts[nodes[node].symbol]--;
         node = next;
     } while (node);
+    return deepest;
 }
 
 jts_status jts_profile_finish(jts_profile *profile)
@@ -269,7 +273,7 @@ jts_status jts_profile_finish(jts_profile *profile)
         free(open_counts);
         return JTS_FAIL_MEMORY();
     }
-    profile_weigh_symbols(profile->tree.nodes.items, weights, open_counts);
+    profile->depth = profile_weigh_symbols(profile->tree.nodes.items, weights, open_counts);
     free(open_counts);
     const size_t line_count =
         profile_sum_lines(profile->shares.items, profile->shares.count, lines);

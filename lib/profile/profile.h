@@ -47,6 +47,7 @@ struct jts_profile {
     jts_map threads;
     jts_map orphans; /* the root's children that head a truncated stack */
     uint64_t serial; /* unique in the process */
+    size_t depth;    /* of the deepest stack, once finished */
     bool bottom_up;
     bool restricted; /* to one origin, so it must show no source text */
     atomic_size_t references;

@@ -17,6 +17,17 @@ void jts_tree_free(jts_tree *tree)
     *tree = (jts_tree){0};
 }
 
+void jts_tree_reserve(jts_tree *tree, size_t count)
+{
+    size_t capacity = 16;
+    while (capacity / 4 * 3 <= count)
+        capacity *= 2;
+    jts_map_slot *slots = calloc(capacity, sizeof *slots);
+    if (slots)
+        jts_map_move(&tree->children, slots, capacity);
+    tree->failed |= !slots || !JTS_ARRAY_RESERVE(&tree->nodes, count);
+}
+
 uint32_t jts_tree_add_child(jts_tree *tree, uint32_t parent, uint32_t symbol)
 {
     const uint32_t node = (uint32_t)tree->nodes.count;

@@ -18,6 +18,9 @@ typedef struct jts_tree {
 bool jts_tree_init(jts_tree *tree);
 void jts_tree_free(jts_tree *tree);
 
+/* Spares a new tree the cost of growing to `count` nodes. */
+void jts_tree_reserve(jts_tree *tree, size_t count);
+
 uint32_t jts_tree_add_child(jts_tree *tree, uint32_t parent, uint32_t symbol);
 
 /* 0 if there is none. */

@@ -89,6 +89,7 @@ static view_place view_place_node(view_work *work, uint32_t index)
 
 static void view_copy_nodes(view_work *work)
 {
+    jts_tree_reserve(&work->to->tree, work->from->node_count);
     work->places[0].visible = true;
     for (uint32_t i = 0; i < work->from->node_count; i++) {
         const jts_profile_node *node = &work->from->nodes[i];
