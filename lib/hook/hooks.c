@@ -254,5 +254,7 @@ static void hooks_unlock(jts_runtime *runtime, bool in_child)
     }
 }
 
-const jts_module jts_hooks_module = {
-    .create = hooks_create, .destroy = hooks_destroy, .lock = hooks_lock, .unlock = hooks_unlock};
+const jts_module jts_hooks_module = {.create = hooks_create, .destroy = hooks_destroy};
+
+/* Listeners switch sites and set hooks, so a fork takes this lock after the registry's. */
+const jts_module jts_hooks_lock_module = {.lock = hooks_lock, .unlock = hooks_unlock};

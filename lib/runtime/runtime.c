@@ -13,9 +13,9 @@
 enum { DEFAULT_INTERVAL_US = 1000, LEAST_INTERVAL_US = 10, MOST_INTERVAL_US = 10000000 };
 
 static const jts_module *const modules[] = {
-    &jts_stacks_module,  &jts_registry_module, &jts_hooks_module,
-    &jts_unwind_module,  &jts_sinks_module,    &jts_tracer_module,
-    &jts_sampler_module, &jts_log_module,      &jts_profiler_module};
+    &jts_stacks_module, &jts_hooks_lock_module, &jts_registry_module, &jts_hooks_module,
+    &jts_unwind_module, &jts_sinks_module,      &jts_tracer_module,   &jts_sampler_module,
+    &jts_log_module,    &jts_profiler_module};
 
 enum { MODULE_COUNT = JTS_COUNT(modules) };
 

@@ -48,8 +48,9 @@ typedef struct jts_module {
     const jts_feature *features; /* ends with a NULL word */
 } jts_module;
 
-extern const jts_module jts_stacks_module, jts_registry_module, jts_hooks_module, jts_unwind_module,
-    jts_sinks_module, jts_tracer_module, jts_sampler_module, jts_log_module, jts_profiler_module;
+extern const jts_module jts_stacks_module, jts_hooks_lock_module, jts_registry_module,
+    jts_hooks_module, jts_unwind_module, jts_sinks_module, jts_tracer_module, jts_sampler_module,
+    jts_log_module, jts_profiler_module;
 
 /* The name that any runtime on `machine` has for the code at `address`, or else "". */
 void jts_runtimes_name_code(const jts_machine *machine, jts_addr address, char *name,
