@@ -1,5 +1,6 @@
 #include "os/signals.h"
 
+#include "arch/x86/qemu.h"
 #include "base/error.h"
 #include "base/util.h"
 #include "os/system.h"
@@ -89,6 +90,7 @@ on_shared_signal(int number, siginfo_t *info, void *argument)
     errno = saved_errno;
     if (!ours && action_has_handler(host))
         forward_signal(host, number, info, context);
+    jts_host_mend_context(context);
 }
 
 static bool is_fault_signal(int number)
@@ -148,6 +150,12 @@ void jts_signal_forked(void)
     pthread_mutex_init(&shared_signals_lock, NULL);
 }
 
+static void free_signal_stack(void)
+{
+    jts_os_unmap(own_signal_stack, SIGNAL_STACK_BYTES);
+    own_signal_stack = NULL;
+}
+
 jts_status jts_signal_stack_install(void)
 {
     stack_t stack;
@@ -157,9 +165,11 @@ jts_status jts_signal_stack_install(void)
         return JTS_FAIL_MEMORY();
     const size_t guard = jts_os_page_size();
     stack = (stack_t){.ss_sp = own_signal_stack + guard, .ss_size = SIGNAL_STACK_BYTES - guard};
-    if (mprotect(own_signal_stack, guard, PROT_NONE) || sigaltstack(&stack, NULL))
-        return JTS_FAIL_SYSTEM("cannot set up a signal stack");
-    return JTS_OK;
+    if (!mprotect(own_signal_stack, guard, PROT_NONE) && !sigaltstack(&stack, NULL))
+        return JTS_OK;
+    const jts_status status = JTS_FAIL_SYSTEM("cannot set up a signal stack");
+    free_signal_stack();
+    return status;
 }
 
 void jts_signal_stack_remove(bool thread_exits)
@@ -171,6 +181,5 @@ void jts_signal_stack_remove(bool thread_exits)
     /* A host that has replaced it may yet put it back. */
     if (installed ? sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) != 0 : !thread_exits)
         return;
-    jts_os_unmap(own_signal_stack, SIGNAL_STACK_BYTES);
-    own_signal_stack = NULL;
+    free_signal_stack();
 }

@@ -1,6 +1,6 @@
 #include "os/system.h"
 
-#include "arch/x86/tls.h"
+#include "arch/x86/qemu.h"
 #include "base/error.h"
 
 #include <errno.h>

@@ -12,9 +12,3 @@ jts_add_sim_test(sample-simulated SOURCES simulated.c LINK test-sample-support)
 if(TARGET tcc-run AND TARGET jitscope-cli)
     jts_add_test(sample-tcc-run SOURCES tcc_run.c LINK test-sample-support NEEDS tcc-run jitscope-cli)
 endif()
-
-# qemu-i386 mixes up the thread-local storage of threads that take signals, and the CPU runs these.
-if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES i386)
-    set_target_properties(test-sample-timers test-sample-host test-sample-order test-sample-log
-        PROPERTIES CROSSCOMPILING_EMULATOR "")
-endif()
