@@ -27,6 +27,11 @@ JTS_API jts_status jts_sampler_configure(jts_runtime *runtime, const jts_sampler
 /* Adds the calling thread's stack as a tick, if the sampler is running. Signal-safe. */
 JTS_API void jts_thread_add_tick(jts_thread *thread);
 
+/* Waits until the log has every tick so far, but for no more than a second. It is for a crash
+ * handler, and before `exec` or `_exit`. If a write to the log has ever failed this does too, and
+ * errno says why. Signal-safe. */
+JTS_API jts_status jts_sampler_flush(jts_runtime *runtime);
+
 typedef struct jts_sample {
     size_t count; /* of the frames written */
     jts_vm_state state;

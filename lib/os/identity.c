@@ -4,8 +4,11 @@
 
 #include <sys/stat.h>
 
-uint64_t jts_file_identity(int fd)
+bool jts_file_identity(int fd, uint64_t *identity)
 {
     struct stat file;
-    return fstat(fd, &file) ? 0 : jts_hash_int(file.st_dev) ^ file.st_ino;
+    if (fstat(fd, &file))
+        return false;
+    *identity = jts_hash_int(file.st_dev) ^ file.st_ino;
+    return true;
 }

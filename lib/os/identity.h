@@ -4,7 +4,7 @@
 #include <jitscope/base.h>
 
 /* Tells one open file from another, since a host may close a descriptor of ours and reuse its
- * number. 0 if the descriptor is closed. */
-uint64_t jts_file_identity(int fd);
+ * number. False, with errno set, if it cannot. */
+bool jts_file_identity(int fd, uint64_t *identity);
 
 #endif

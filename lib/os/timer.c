@@ -9,6 +9,7 @@
 #include <linux/perf_event.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -101,14 +102,20 @@ jts_timer_kind jts_timer_choose_cpu(uint64_t interval_ns)
     return JTS_TIMER_CPU_PRECISE;
 }
 
+static bool leaves_the_host_half_its_descriptors(int descriptor)
+{
+    struct rlimit limit;
+    return !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)descriptor < limit.rlim_cur / 2;
+}
+
 static bool open_precise_event(jts_timer *timer, int signal)
 {
     const struct f_owner_ex owner = {F_OWNER_TID, (pid_t)timer->thread};
     const int event = open_task_clock(timer->thread, timer->period_ns);
     if (event < 0)
         return false;
-    if (fcntl(event, F_SETOWN_EX, &owner) || fcntl(event, F_SETSIG, signal) ||
-        fcntl(event, F_SETFL, O_ASYNC)) {
+    if (!leaves_the_host_half_its_descriptors(event) || fcntl(event, F_SETOWN_EX, &owner) ||
+        fcntl(event, F_SETSIG, signal) || fcntl(event, F_SETFL, O_ASYNC)) {
         close(event);
         return false;
     }
@@ -116,18 +123,15 @@ static bool open_precise_event(jts_timer *timer, int signal)
     return true;
 }
 
-static jts_status open_timer_sources(jts_timer *timer, int signal)
+static jts_status open_posix_timer(jts_timer *timer, int signal)
 {
     struct sigevent notice = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal, .sigev_value.sival_ptr = timer};
     notice._sigev_un._tid = (pid_t)timer->thread;
-    if (timer_create(timer_clock(timer), &notice, &timer->posix))
-        return JTS_FAIL_SYSTEM("cannot create a timer for thread %u", timer->thread);
-    if (timer->kind != JTS_TIMER_CPU_PRECISE || open_precise_event(timer, signal))
+    if (!timer_create(timer_clock(timer), &notice, &timer->posix))
         return JTS_OK;
-    const jts_status status =
-        JTS_FAIL_SYSTEM("cannot open a perf event for thread %u", timer->thread);
-    timer_delete(timer->posix);
+    const jts_status status = JTS_FAIL_SYSTEM("cannot create a timer for thread %u", timer->thread);
+    jts_timer_abandon(timer);
     return status;
 }
 
@@ -141,14 +145,14 @@ jts_status jts_timer_open(jts_timer *timer, jts_timer_kind kind, uint32_t thread
     timer->period_ns = kind == JTS_TIMER_CPU    ? JTS_MAX(interval_ns, scheduler_tick_ns())
                        : kind == JTS_TIMER_WALL ? interval_ns
                                                 : JTS_MAX(interval_ns, TIMER_LEAST_DELAY_NS);
+    /* It keeps the period, so that a signal counts several times and the threads' shares hold. */
+    if (kind == JTS_TIMER_CPU_PRECISE && !open_precise_event(timer, signal))
+        timer->kind = JTS_TIMER_CPU;
     timer->random = jts_os_now_ns();
     timer->delay_ns = timer->phase_ns = timer_random_below(timer, timer->period_ns);
     timer->counted_ns = timer->kernel_ns = read_clock_ns(timer_clock(timer));
     timer->times = read_thread_times(timer);
-    const jts_status status = open_timer_sources(timer, signal);
-    if (status != JTS_OK)
-        timer->kind = JTS_TIMER_NONE;
-    return status;
+    return open_posix_timer(timer, signal);
 }
 
 static void set_posix_timer(const jts_timer *timer, uint64_t delay_ns, uint64_t repeat_ns)
@@ -170,12 +174,12 @@ void jts_timer_start(const jts_timer *timer)
 
 void jts_timer_close(jts_timer *timer)
 {
-    /* A forked child may hold the event open for a moment longer. */
-    if (timer->kind == JTS_TIMER_CPU_PRECISE)
-        ioctl(timer->event, PERF_EVENT_IOC_DISABLE, 0);
     if (timer->kind != JTS_TIMER_NONE)
         timer_delete(timer->posix);
-    jts_timer_abandon(timer);
+    /* A forked child may hold the event open for a moment longer. */
+    if (timer->kind == JTS_TIMER_CPU_PRECISE && !ioctl(timer->event, PERF_EVENT_IOC_DISABLE, 0))
+        close(timer->event);
+    timer->kind = JTS_TIMER_NONE;
 }
 
 void jts_timer_abandon(jts_timer *timer)

@@ -122,6 +122,11 @@ void jts_stream_flush(jts_sampler *sampler)
     jts_stream_drain(sampler->runtime, NULL, NULL);
 }
 
+void jts_stream_await(jts_runtime *runtime)
+{
+    jts_worker_await_job(&runtime->sampler->worker);
+}
+
 void jts_stream_drain(jts_runtime *runtime, void (*action)(void *user), void *user)
 {
     pthread_mutex_lock(&runtime->sampler->delivery);

@@ -8,6 +8,8 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { LOG_BUFFER_BYTES = 64 << 10 };
@@ -21,12 +23,13 @@ typedef struct log_file {
     uint32_t thread; /* of the last tick */
     jts_stream_totals totals;
     bool has_news; /* since the totals were last written */
-    int error;     /* once set, nothing more is written, so no record follows a broken one */
+    bool ended;
+    atomic_int error; /* once set, nothing more is written, so no record follows a broken one */
 } log_file;
 
 typedef struct jts_log {
     pthread_mutex_t lock;
-    log_file *file;
+    log_file *_Atomic file;
 } jts_log;
 
 static uint64_t log_time_us(const log_file *file, uint64_t time_ns)
@@ -34,15 +37,23 @@ static uint64_t log_time_us(const log_file *file, uint64_t time_ns)
     return (time_ns - file->start_ns) / 1000;
 }
 
-static bool log_is_open(const log_file *file)
+/* EBADF if the host has closed the descriptor, and perhaps used it for a file of its own. */
+static int check_log_descriptor(const log_file *file)
 {
-    return file->path && jts_file_identity(file->fd) == file->identity;
+    uint64_t identity;
+    if (!jts_file_identity(file->fd, &identity))
+        return errno;
+    return identity == file->identity ? 0 : EBADF;
 }
 
 static void flush_log(log_file *file)
 {
-    if (!file->error && !log_is_open(file))
-        file->error = EBADF;
+    if (file->ended)
+        file->out.size = 0;
+    if (!file->out.size && file->out.status == JTS_OK)
+        return;
+    if (!file->error)
+        file->error = check_log_descriptor(file);
     if (!file->error && file->out.status != JTS_OK)
         file->error = ENOMEM;
     if (!file->error && !jts_file_write(file->fd, file->out.bytes, file->out.size))
@@ -103,7 +114,7 @@ static const jts_subscriber log_subscriber = {
 
 static void free_log_file(log_file *file)
 {
-    if (log_is_open(file))
+    if (file->path && check_log_descriptor(file) != EBADF)
         jts_file_close(file->fd);
     jts_writer_free(&file->out);
     free(file->path);
@@ -113,8 +124,14 @@ static void free_log_file(log_file *file)
 static jts_status begin_log_file(jts_runtime *runtime, log_file *file)
 {
     JTS_TRY(jts_file_create_numbered(runtime->directory, "log", &file->fd, &file->path));
-    file->identity = jts_file_identity(file->fd);
+    if (!jts_file_identity(file->fd, &file->identity)) {
+        const jts_status status = JTS_FAIL_SYSTEM("cannot examine %s", file->path);
+        jts_file_close(file->fd);
+        file->fd = -1;
+        return status;
+    }
     file->start_ns = jts_os_now_ns();
+    (void)jts_writer_grow(&file->out, 2 * (size_t)LOG_BUFFER_BYTES); /* so that an exit need not */
     jts_put_format(&file->out,
                    "jitscope-version,1," JTS_VERSION "\njitscope-process,%" PRIu32 ",%s,%" PRIu64
                    "\nprofiler,begin,%u\n",
@@ -129,25 +146,54 @@ static jts_status open_log(jts_runtime *runtime)
     if (!file)
         return JTS_FAIL_MEMORY();
     const jts_status status = begin_log_file(runtime, file);
-    if (status == JTS_OK)
+    if (status == JTS_OK) {
         runtime->log->file = file;
-    else
-        free_log_file(file);
+        return JTS_OK;
+    }
+    if (file->path)
+        (void)remove(file->path);
+    free_log_file(file);
     return status;
 }
 
-static jts_status close_log(jts_runtime *runtime)
+static void write_log_end(void *user)
 {
-    log_file *file = runtime->log->file;
-    runtime->log->file = NULL;
-    jts_stream_unsubscribe(runtime, &log_subscriber, file);
+    log_file *file = user;
     write_log_totals(file);
     jts_put_text(&file->out, "profiler,end\n");
     flush_log(file);
+    file->ended = true;
+}
+
+/* A host may exit from a signal handler that interrupted malloc, so this frees nothing, and leaves
+ * the background thread to do what may allocate. */
+static jts_status end_log(jts_runtime *runtime, log_file *file)
+{
+    jts_stream_await(runtime);
+    jts_stream_drain(runtime, write_log_end, file);
     errno = file->error;
-    const jts_status status = file->error ? JTS_FAIL_SYSTEM("cannot write %s", file->path) : JTS_OK;
+    return file->error ? JTS_FAIL_SYSTEM("cannot write %s", file->path) : JTS_OK;
+}
+
+static void close_log(jts_runtime *runtime, log_file *file)
+{
+    jts_stream_unsubscribe(runtime, &log_subscriber, file);
     free_log_file(file);
-    return status;
+}
+
+jts_status jts_sampler_flush(jts_runtime *runtime)
+{
+    if (!runtime) {
+        jts_error_set("the runtime is NULL");
+        return JTS_ERR_ARGUMENT;
+    }
+    jts_stream_await(runtime);
+    const log_file *file = runtime->log->file;
+    if (!file || !file->error)
+        return JTS_OK;
+    errno = file->error;
+    jts_error_set("cannot write the log");
+    return JTS_ERR_SYSTEM;
 }
 
 static jts_status start_log(jts_runtime *runtime)
@@ -161,7 +207,7 @@ static jts_status start_log(jts_runtime *runtime)
 static jts_status finish_log(jts_runtime *runtime)
 {
     pthread_mutex_lock(&runtime->log->lock);
-    const jts_status status = runtime->log->file ? close_log(runtime) : JTS_OK;
+    const jts_status status = runtime->log->file ? end_log(runtime, runtime->log->file) : JTS_OK;
     pthread_mutex_unlock(&runtime->log->lock);
     return status;
 }
@@ -177,6 +223,8 @@ static jts_status create_log(jts_runtime *runtime)
 
 static void destroy_log(jts_runtime *runtime)
 {
+    if (runtime->log->file)
+        close_log(runtime, runtime->log->file);
     free(runtime->log);
 }
 
@@ -196,12 +244,11 @@ static void unlock_log(jts_runtime *runtime, bool in_child)
 static void reopen_log_in_child(jts_runtime *runtime)
 {
     log_file *inherited = runtime->log->file;
-    if (!inherited)
+    if (!inherited || inherited->ended)
         return;
     runtime->log->file = NULL;
     (void)open_log(runtime);
-    jts_stream_unsubscribe(runtime, &log_subscriber, inherited);
-    free_log_file(inherited);
+    close_log(runtime, inherited);
 }
 
 static const jts_feature log_features[] = {{"prof", start_log}, {0}};

@@ -52,6 +52,16 @@ static bool put_queued_event(jts_writer *out, const queued_event *queued)
     return true;
 }
 
+/* While no thread is attached there is no background thread, and no tick to keep in order. */
+static void deliver_unattended_events(jts_sampler *sampler)
+{
+    if (atomic_load(&sampler->worker.running) || pthread_mutex_trylock(&sampler->delivery))
+        return;
+    if (!sampler->threads)
+        jts_event_queue_deliver(&sampler->events, jts_event_queue_take(&sampler->events));
+    pthread_mutex_unlock(&sampler->delivery);
+}
+
 void jts_stream_queue_event(const jts_code_event *event, void *subscription)
 {
     queued_event queued = {.to = subscription, .time_ns = jts_os_now_ns(), .event = *event};
@@ -74,6 +84,8 @@ void jts_stream_queue_event(const jts_code_event *event, void *subscription)
     pthread_mutex_unlock(&queue->lock);
     if (before < QUEUE_WAKE_BYTES && after >= QUEUE_WAKE_BYTES)
         jts_worker_wake(&sampler->worker);
+    if (after >= QUEUE_WAKE_BYTES)
+        deliver_unattended_events(sampler);
     if (before > QUEUE_SLOW_BYTES)
         jts_os_pause();
 }

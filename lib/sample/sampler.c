@@ -101,6 +101,15 @@ void jts_sampler_stop(jts_sampler *sampler)
         jts_thread_free_ring(thread);
 }
 
+/* It ends with the last attached thread, or it would keep alive a process whose own have exited. */
+jts_status jts_sampler_tend_worker(jts_sampler *sampler)
+{
+    if (sampler->subscriptions && sampler->threads)
+        return jts_worker_start(&sampler->worker);
+    jts_worker_stop(&sampler->worker);
+    return JTS_OK;
+}
+
 static jts_status switch_sampler_options(jts_sampler *sampler, jts_sampler_options options)
 {
     jts_sampler_stop(sampler);
@@ -187,8 +196,8 @@ static void unlock_sampler(jts_runtime *runtime, bool in_child)
         jts_threads_forked(sampler);
     }
     pthread_mutex_unlock(&sampler->delivery);
-    if (!in_child && sampler->subscriptions)
-        (void)jts_worker_start(&sampler->worker); /* or else the rings count what they lose */
+    if (!in_child)
+        (void)jts_sampler_tend_worker(sampler); /* or else the rings count what they lose */
     pthread_mutex_unlock(&sampler->control);
 }
 
@@ -201,7 +210,7 @@ static void resume_sampler_in_child(jts_runtime *runtime)
     jts_stream_probe_loader();
     if (sampler->sampling && start_sampled_threads(sampler) != JTS_OK)
         jts_sampler_stop(sampler);
-    (void)jts_worker_start(&sampler->worker);
+    (void)jts_sampler_tend_worker(sampler);
 }
 
 const jts_module jts_sampler_module = {.create = create_sampler,

@@ -124,6 +124,7 @@ void jts_threads_forked(jts_sampler *sampler);
 /* sampler.c, under control. A thread is stopped, then drained, and then its ring is freed. */
 jts_status jts_sampler_start(jts_sampler *sampler);
 void jts_sampler_stop(jts_sampler *sampler);
+jts_status jts_sampler_tend_worker(jts_sampler *sampler); /* starts or stops it, as is due */
 jts_status jts_thread_start_sampling(jts_thread *thread);
 void jts_thread_stop_sampling(jts_thread *thread);
 void jts_thread_free_ring(jts_thread *thread);

@@ -58,8 +58,7 @@ static jts_status begin_subscription(jts_subscription *subscription, bool *liste
 {
     jts_sampler *sampler = subscription->sampler;
     JTS_TRY(link_subscription(subscription));
-    if (!subscription->next)
-        JTS_TRY(jts_worker_start(&sampler->worker));
+    JTS_TRY(jts_sampler_tend_worker(sampler));
     JTS_TRY(jts_listener_add(sampler->runtime, jts_stream_queue_event, subscription, true));
     *listening = true;
     jts_stream_flush(sampler);

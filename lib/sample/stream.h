@@ -48,6 +48,9 @@ typedef struct jts_subscriber {
 jts_status jts_stream_subscribe(jts_runtime *runtime, const jts_subscriber *subscriber, void *user);
 void jts_stream_unsubscribe(jts_runtime *runtime, const jts_subscriber *subscriber, void *user);
 
+/* Has the background thread deliver what is queued, and waits for at most a second. Signal-safe. */
+void jts_stream_await(jts_runtime *runtime);
+
 /* Delivers all that is queued. Then, if `action` is given, runs it while nothing is delivered. */
 void jts_stream_drain(jts_runtime *runtime, void (*action)(void *user), void *user);
 

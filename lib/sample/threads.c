@@ -4,13 +4,11 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "os/system.h"
+#include "os/thread_key.h"
 
 #include <stdlib.h>
 
 _Thread_local jts_thread *_Atomic jts_threads_here;
-
-static pthread_key_t sampled_thread_key;
-static bool has_sampled_thread_key;
 
 jts_thread *jts_thread_here(const jts_sampler *sampler)
 {
@@ -50,6 +48,8 @@ static void leave_sampler(jts_thread *thread)
     if (*link)
         *link = thread->next;
     pthread_mutex_unlock(&sampler->delivery);
+    if (!sampler->threads)
+        (void)jts_sampler_tend_worker(sampler);
     pthread_mutex_unlock(&sampler->control);
 }
 
@@ -84,16 +84,11 @@ static void on_sampled_thread_exit(void *unused)
     jts_signal_stack_remove(true);
 }
 
-static void create_sampled_thread_key(void)
-{
-    has_sampled_thread_key = !pthread_key_create(&sampled_thread_key, on_sampled_thread_exit);
-}
-
 static jts_status attach_here(jts_sampler *sampler)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_sampled_thread_key);
-    if (!has_sampled_thread_key || pthread_setspecific(sampled_thread_key, sampler))
+    static _Atomic pthread_key_t key = JTS_NO_THREAD_KEY;
+    JTS_TRY(jts_thread_key_prepare(&key, on_sampled_thread_exit));
+    if (pthread_setspecific(key, sampler))
         return JTS_FAIL(JTS_ERR_SYSTEM, "cannot watch for the thread's exit");
     JTS_TRY(jts_walk_prepare(sampler->runtime));
     JTS_TRY(jts_signal_stack_install());
@@ -113,7 +108,9 @@ static jts_status attach_here(jts_sampler *sampler)
     thread->next = sampler->threads;
     sampler->threads = thread;
     pthread_mutex_unlock(&sampler->delivery);
-    const jts_status status = sampler->sampling ? jts_thread_start_sampling(thread) : JTS_OK;
+    jts_status status = jts_sampler_tend_worker(sampler);
+    if (status == JTS_OK && sampler->sampling)
+        status = jts_thread_start_sampling(thread);
     pthread_mutex_unlock(&sampler->control);
     return status;
 }

@@ -298,6 +298,45 @@ static void a_killed_process_leaves_its_ticks_and_no_end(void **state)
     assert_null(strstr(log, "profiler,end"));
 }
 
+static void a_flush_before_a_sudden_exit_keeps_every_tick(void **state)
+{
+    (void)state;
+    const pid_t child = fork_quietly();
+    if (!child) {
+        jts_runtime *runtime = start_logging(JTS_CLOCK_NONE);
+        for (int i = 0; i < 7; i++)
+            jts_thread_add_tick(thread);
+        _exit(jts_sampler_flush(runtime));
+    }
+    assert_int_equal(wait_for(child), JTS_OK);
+    assert_int_equal(count_parts(take_log((unsigned)child), "\ntick,"), 7);
+    assert_fails(jts_sampler_flush(NULL), JTS_ERR_ARGUMENT, "NULL");
+}
+
+static void code_is_logged_while_no_thread_is_attached(void **state)
+{
+    (void)state;
+    enum { EVENTS = 6000 };
+    jts_runtime *runtime = start_logging(JTS_CLOCK_CPU);
+    jts_thread_detach(runtime);
+    for (unsigned i = 0; i < EVENTS; i++)
+        assert_ok(
+            jts_code_added(runtime, &(jts_code){.name = "f", .address = 0x2000 + i, .size = 1}));
+    assert_contains(test_read(log_path((unsigned)getpid()), NULL), ",0x2000,1,f,");
+    assert_int_equal(count_parts(finish_logging(runtime), "\ncode-creation,"), EVENTS + 1);
+}
+
+static void a_start_that_fails_leaves_no_log(void **state)
+{
+    (void)state;
+    jts_runtime *runtime;
+    const jts_runtime_options options = {.directory = test_folder(), .signal = SIGKILL};
+    assert_ok(jts_runtime_create(&options, &runtime));
+    assert_fails(jts_runtime_enable(runtime, "prof"), JTS_ERR_SYSTEM, "signal 9");
+    assert_int_not_equal(access(log_path((unsigned)getpid()), F_OK), 0);
+    assert_ok(jts_runtime_destroy(runtime));
+}
+
 static void a_file_that_cannot_grow_is_reported_and_the_program_runs_on(void **state)
 {
     (void)state;
@@ -384,6 +423,9 @@ int main(void)
         cmocka_unit_test(exit_in_mid_run_finishes_the_log),
         cmocka_unit_test(the_program_after_an_exec_is_left_alone),
         cmocka_unit_test(a_killed_process_leaves_its_ticks_and_no_end),
+        cmocka_unit_test(a_flush_before_a_sudden_exit_keeps_every_tick),
+        cmocka_unit_test(code_is_logged_while_no_thread_is_attached),
+        cmocka_unit_test(a_start_that_fails_leaves_no_log),
         cmocka_unit_test(a_file_that_cannot_grow_is_reported_and_the_program_runs_on),
         cmocka_unit_test(a_file_that_takes_the_logs_descriptor_is_not_written_to),
         cmocka_unit_test(memory_stays_flat_over_a_long_run)};

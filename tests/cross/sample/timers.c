@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static size_t count_entries(const char *path)
@@ -76,15 +77,19 @@ static void *burn_as_gc(void *runtime)
     return NULL;
 }
 
-static void two_threads_with_equal_work_get_equal_shares(void **state)
+static void check_equal_shares(bool spare_descriptors)
 {
-    (void)state;
     recording record;
     recording_start(&record, JTS_CLOCK_CPU, 500);
+    struct rlimit before;
+    getrlimit(RLIMIT_NOFILE, &before);
+    if (!spare_descriptors)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, before.rlim_max});
     pthread_t other;
     assert_int_equal(pthread_create(&other, NULL, burn_as_gc, record.runtime), 0);
     burn_cpu_us(250000);
     pthread_join(other, NULL);
+    setrlimit(RLIMIT_NOFILE, &before);
     recording_stop(&record);
     assert_in_range(100 * recording_count_state(&record, JTS_STATE_GC) / record.ticks.count, 42,
                     58);
@@ -94,6 +99,18 @@ static void two_threads_with_equal_work_get_equal_shares(void **state)
     }
     assert_int_equal(record.totals.lost_ticks, 0);
     recording_free(&record);
+}
+
+static void two_threads_with_equal_work_get_equal_shares(void **state)
+{
+    (void)state;
+    check_equal_shares(true);
+}
+
+static void a_thread_that_finds_no_descriptor_still_gets_its_share(void **state)
+{
+    (void)state;
+    check_equal_shares(false);
 }
 
 /* Spends the first half of each of the sampler's periods in one state, and the rest in another. */
@@ -283,6 +300,7 @@ int main(void)
         cmocka_unit_test(nothing_runs_until_sampling_starts),
         cmocka_unit_test(the_rate_is_the_one_asked_for_or_else_the_schedulers),
         cmocka_unit_test(two_threads_with_equal_work_get_equal_shares),
+        cmocka_unit_test(a_thread_that_finds_no_descriptor_still_gets_its_share),
         cmocka_unit_test(a_program_in_step_with_the_timer_does_not_alias),
         cmocka_unit_test(time_in_the_kernel_is_sampled),
         cmocka_unit_test(a_sleeping_thread_is_not_interrupted),
