@@ -3,7 +3,6 @@
 #include "tcc-run.h"
 
 #include <errno.h>
-#include <libtcc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,34 +46,6 @@ static void add_function(jts_code *code)
     check(jts_code_added(runtime, code));
 }
 
-typedef struct thread_start {
-    void *(*run)(void *);
-    void *argument;
-} thread_start;
-
-/* Only attached threads are sampled. One detaches by itself when it exits. */
-static void *run_attached(void *argument)
-{
-    const thread_start start = *(thread_start *)argument;
-    free(argument);
-    if (jts_thread_attach(runtime, NULL) != JTS_OK)
-        fprintf(stderr, "tcc-run: a thread is not sampled: %s\n", jts_error_message());
-    return start.run(start.argument);
-}
-
-static int create_attached(pthread_t *thread, const pthread_attr_t *attributes,
-                           void *(*run)(void *), void *argument)
-{
-    thread_start *start = malloc(sizeof *start);
-    if (!start)
-        return EAGAIN;
-    *start = (thread_start){run, argument};
-    const int error = pthread_create(thread, attributes, run_attached, start);
-    if (error)
-        free(start);
-    return error;
-}
-
 static TCCState *new_tcc(const char *options, int output_type)
 {
     TCCState *tcc = tcc_new();
@@ -101,7 +72,7 @@ static void compile(const char *source, const char *object_path)
 static jts_addr load(const char *object_path)
 {
     linker = new_tcc("-x binary", TCC_OUTPUT_MEMORY);
-    tcc_add_symbol(linker, "pthread_create", create_attached);
+    process_watch(runtime, linker);
     /* The shared libc lacks these. */
     tcc_add_symbol(linker, "atexit", atexit);
     tcc_add_symbol(linker, "at_quick_exit", at_quick_exit);
@@ -123,6 +94,11 @@ static program_main build(const char *source)
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     compile(source, path);
+    const size_t size = (size_t)lseek(file, 0, SEEK_END);
+    void *object = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    check_system(object != MAP_FAILED, "mmap");
+    if (jts_machine_isa(jts_machine_native()) == JTS_ISA_ARM)
+        object_mend_arm_compares(object);
     const jts_addr end = load(path);
     const program_main entry = tcc_get_symbol(linker, "main");
     if (!entry) {
@@ -130,9 +106,6 @@ static program_main build(const char *source)
         exit(EXIT_FAILURE);
     }
 
-    const size_t size = (size_t)lseek(file, 0, SEEK_END);
-    void *object = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
-    check_system(object != MAP_FAILED, "mmap");
     const jts_addr rest = object_each_function(object, (uintptr_t)entry, add_function);
     check(jts_code_added(runtime, &(jts_code){.name = "libtcc's helpers and call stubs",
                                               .address = rest,
@@ -167,7 +140,7 @@ int main(int argc, char **argv, char **environment)
         return 2;
     }
     /* This reads JITSCOPE. The runtime finishes its files when the process exits. */
-    check(jts_runtime_create(NULL, &runtime));
+    check(jts_runtime_create(&(jts_runtime_options){.signal = SAMPLER_SIGNAL}, &runtime));
     jts_thread *thread;
     check(jts_thread_attach(runtime, &thread));
 

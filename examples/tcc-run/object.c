@@ -17,7 +17,7 @@ typedef struct stab {
 
 typedef struct section {
     const void *bytes;
-    size_t count; /* of its entries */
+    size_t count; /* of its entries, or else its bytes */
     size_t entry_size;
 } section;
 
@@ -38,7 +38,7 @@ static section find_section(const char *object, const char *name)
         const ElfW(Shdr) one = section_header(object, i);
         if (!strcmp(names + one.sh_name, name))
             return (section){object + one.sh_offset,
-                             one.sh_entsize ? one.sh_size / one.sh_entsize : 0, one.sh_entsize};
+                             one.sh_size / (one.sh_entsize ? one.sh_entsize : 1), one.sh_entsize};
     }
     return (section){.bytes = ""};
 }
@@ -97,4 +97,14 @@ jts_addr object_each_function(const void *object, jts_addr main_address,
     }
     free(lines);
     return base + section_header(object, anchor->st_shndx).sh_size;
+}
+
+void object_mend_arm_compares(void *object)
+{
+    const uint32_t jump_over_constant = 0xea000000;
+    const section text = find_section(object, ".text");
+    uint32_t *code = (uint32_t *)text.bytes;
+    for (size_t i = 1; i < text.count / sizeof *code; i++)
+        if ((code[i] & 0xfdf00000) == 0xe1500000 && code[i - 1] != jump_over_constant)
+            code[i] &= ~UINT32_C(0xf000);
 }

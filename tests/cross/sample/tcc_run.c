@@ -1,6 +1,7 @@
 /* A real JIT, from its source file to the report. */
 #include "recording.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -78,7 +79,8 @@ static void an_ordinary_program_runs_and_its_thread_is_sampled(void **state)
         test_run("rm -f *.log; JITSCOPE=prof " TCC_RUN " '" PROGRAMS "ordinary.c' 'one word'");
     assert_string_equal(run.out, "one word 1.414\nfarewell\n");
     assert_int_equal(run.status, 7);
-    assert_contains(report(""), "%  worker " PROGRAMS "ordinary.c:9:1\n");
+    if (!SIGNALS_ARE_DELAYED)
+        assert_contains(report(""), "%  worker " PROGRAMS "ordinary.c:9:1\n");
 }
 
 static void a_forked_child_is_profiled_too(void **state)
@@ -91,6 +93,69 @@ static void a_forked_child_is_profiled_too(void **state)
     assert_int_equal(sscanf(run.out, "%u %u %u", &ticks[0], &ticks[1], &ticks[2]), 3);
     for (int i = 0; i < 3; i++)
         assert_true(ticks[i] >= (SIGNALS_ARE_DELAYED ? 1U : 8U));
+}
+
+static test_result run_habit(const char *habit)
+{
+    return test_run("rm -f *.log; ulimit -c 0; JITSCOPE=prof timeout -s KILL 30 " TCC_RUN
+                    " '" PROGRAMS "habits.c' %s; exit $?",
+                    habit);
+}
+
+static void assert_habit_is_profiled(const char *habit, int status)
+{
+    const test_result run = run_habit(habit);
+    if (run.status != status)
+        fail_with("%s ended with %d: %s", habit, run.status, run.err);
+    if (!SIGNALS_ARE_DELAYED)
+        assert_contains(report(""), "%  work " PROGRAMS "habits.c");
+}
+
+static void a_program_that_ends_suddenly_keeps_its_status_and_profile(void **state)
+{
+    (void)state;
+    if (SIGNALS_ARE_DELAYED)
+        skip_because(DELAYED_SIGNALS);
+    assert_habit_is_profiled("abort", 128 + SIGABRT);
+    assert_habit_is_profiled("_exit", 3);
+}
+
+static void the_process_ends_with_its_last_thread(void **state)
+{
+    (void)state;
+    if (SIGNALS_ARE_DELAYED)
+        skip_because("ThreadSanitizer's own thread keeps the process alive");
+    assert_habit_is_profiled("pthread_exit", 0);
+}
+
+static void a_program_may_block_and_reset_every_signal(void **state)
+{
+    (void)state;
+    assert_habit_is_profiled("signals", 0);
+}
+
+static void sampling_leaves_floating_point_and_each_threads_storage_alone(void **state)
+{
+    (void)state;
+    assert_habit_is_profiled("threads", 0);
+}
+
+static void exit_from_a_handler_that_interrupted_malloc_does_not_hang(void **state)
+{
+    (void)state;
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    skip_because("a sanitizer has its own malloc");
+#endif
+    assert_habit_is_profiled("alarm", 4);
+    assert_int_equal(test_run("grep -q ^profiler,end *.log").status, 0);
+}
+
+static void a_log_that_cannot_be_written_is_reported(void **state)
+{
+    (void)state;
+    const test_result run = run_habit("close");
+    assert_int_equal(run.status, 0);
+    assert_contains(run.err, "cannot write the log: Bad file descriptor");
 }
 
 static test_result run_source(const char *source)
@@ -110,6 +175,18 @@ static void without_the_variable_it_only_runs_the_program(void **state)
     assert_string_equal(run.out, "given.c\nlast\n");
     assert_int_equal(run.status, 7);
     assert_int_not_equal(test_run("ls *.log").status, 0);
+}
+
+static void a_byte_order_mark_is_skipped_in_sources_and_headers(void **state)
+{
+    (void)state;
+    static const char header[] = "\xef\xbb\xbf#define TURNS 5\r\n";
+    test_write(test_path("my turns.h"), header, strlen(header));
+    const test_result run =
+        run_source("\xef\xbb\xbf#include \"my turns.h\"\r\n"
+                   "int main(void) { int n = TURNS, sum = 0; while (n--) sum += n; return sum; }");
+    assert_string_equal(run.err, "");
+    assert_int_equal(run.status, 10);
 }
 
 static void assert_refused(test_result run, const char *message)
@@ -136,6 +213,13 @@ int main(void)
         cmocka_unit_test(time_goes_60_30_10_to_the_right_functions_and_callers),
         cmocka_unit_test(an_ordinary_program_runs_and_its_thread_is_sampled),
         cmocka_unit_test(a_forked_child_is_profiled_too),
+        cmocka_unit_test(a_program_that_ends_suddenly_keeps_its_status_and_profile),
+        cmocka_unit_test(the_process_ends_with_its_last_thread),
+        cmocka_unit_test(a_program_may_block_and_reset_every_signal),
+        cmocka_unit_test(sampling_leaves_floating_point_and_each_threads_storage_alone),
+        cmocka_unit_test(exit_from_a_handler_that_interrupted_malloc_does_not_hang),
+        cmocka_unit_test(a_log_that_cannot_be_written_is_reported),
+        cmocka_unit_test(a_byte_order_mark_is_skipped_in_sources_and_headers),
         cmocka_unit_test(without_the_variable_it_only_runs_the_program),
         cmocka_unit_test(bad_input_gets_a_message_and_a_failing_status)};
     return cmocka_run_group_tests(tests, NULL, NULL);
