@@ -15,8 +15,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static jts_status append_make_private(const char *path, int fd, bool *empty)
+enum { APPEND_EARLY_WRITES = 8 };
+
+static jts_status append_make_private(const char *path, jts_append_file *file, bool *empty)
 {
+    const int fd = file->fd;
     struct stat about;
     if (fstat(fd, &about) != 0)
         return JTS_FAIL_SYSTEM("cannot examine %s", path);
@@ -25,20 +28,37 @@ static jts_status append_make_private(const char *path, int fd, bool *empty)
     if (about.st_mode & (S_IRWXG | S_IRWXO) && fchmod(fd, S_IRUSR | S_IWUSR) != 0)
         return JTS_FAIL_SYSTEM("cannot make %s private", path);
     *empty = about.st_size == 0;
+    file->device = about.st_dev;
+    file->inode = about.st_ino;
     return JTS_OK;
 }
 
 jts_status jts_append_open(const char *path, jts_append_file *file, bool *empty)
 {
-    *file = (jts_append_file){0};
+    *file = (jts_append_file){.early_writes = APPEND_EARLY_WRITES};
     file->fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     if (file->fd < 0)
         return errno == ELOOP ? JTS_FAIL(JTS_ERR_SYSTEM, "will not write to the symlink %s", path)
                               : JTS_FAIL_SYSTEM("cannot open %s", path);
-    const jts_status status = append_make_private(path, file->fd, empty);
+    const jts_status status = append_make_private(path, file, empty);
     if (status != JTS_OK)
         close(file->fd);
     return status;
+}
+
+/* A daemon closes every descriptor, and the number may then become that of a file of its own. */
+static void append_check_descriptor(jts_append_file *file)
+{
+    struct stat about;
+    if (fstat(file->fd, &about) != 0 || about.st_dev != file->device || about.st_ino != file->inode)
+        file->fd = -1;
+}
+
+void jts_append_close(jts_append_file *file)
+{
+    append_check_descriptor(file);
+    if (file->fd >= 0)
+        close(file->fd);
 }
 
 static double timespec_seconds(struct timespec time)
@@ -130,10 +150,9 @@ static inline long append_write(int fd, const struct iovec *pieces, size_t count
                       : syscall(SYS_writev, fd, pieces, count);
 }
 
-/* Goes on after `done` of `size` bytes, or starts. Where a write stops short it takes one piece at
- * a time, to find the one that cannot be read. */
-static jts_appended append_guarded(int fd, const struct iovec *piece, size_t count, size_t done,
-                                   size_t size)
+/* Where a write stops short it takes one piece at a time, to find the one that cannot be read. */
+jts_appended jts_append_finish(int fd, const struct iovec *piece, size_t count, size_t done,
+                               size_t size)
 {
     static const char zeros[4096];
     jts_appended outcome = JTS_APPENDED_ALL;
@@ -163,29 +182,27 @@ static jts_appended append_guarded(int fd, const struct iovec *piece, size_t cou
     return outcome;
 }
 
-/* The guard's two system calls would add half to a write, so it is raised only under a limit. The
- * host may set one at any time, so that is asked again at each tick of the kernel's clock. */
-static inline bool append_is_limited(jts_append_file *file)
+/* The host may set a size limit or close the descriptor at any time. To ask, or to raise the guard,
+ * would add half to each write, so a stream of writes asks once in each tick of the kernel's clock.
+ * Not inline, so that the write can be a tail call. */
+__attribute__((noinline)) static void append_keep_up(jts_append_file *file)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    if (now.tv_nsec != file->asked.tv_nsec || now.tv_sec != file->asked.tv_sec) {
-        struct rlimit limit;
-        file->limited = getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
-        file->asked = now;
-    }
-    return file->limited;
+    if (file->early_writes)
+        file->early_writes--;
+    else if (now.tv_nsec == file->asked.tv_nsec && now.tv_sec == file->asked.tv_sec)
+        return;
+    struct rlimit limit;
+    file->limited = getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+    file->asked = now;
+    append_check_descriptor(file);
 }
 
-jts_appended jts_append(jts_append_file *file, const struct iovec *pieces, size_t count)
+long jts_append_begin(jts_append_file *file, const struct iovec *pieces, size_t count)
 {
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size += pieces[i].iov_len;
-    const long written = append_is_limited(file) ? 0 : append_write(file->fd, pieces, count);
-    if (written >= 0 && (size_t)written == size)
-        return JTS_APPENDED_ALL;
-    return append_guarded(file->fd, pieces, count, (size_t)JTS_MAX(written, 0), size);
+    append_keep_up(file);
+    return file->limited ? 0 : append_write(file->fd, pieces, count);
 }
 
 jts_status jts_append_announce(int fd, const char *path, void **page)

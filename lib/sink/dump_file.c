@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "os/file.h"
 #include "os/system.h"
 
 #include <stdio.h>
@@ -74,7 +73,7 @@ static jts_status dump_file_open(jts_dump_file *file)
     if (status == JTS_OK && !file->page)
         status = jts_append_announce(file->out.fd, file->path, &file->page);
     if (status != JTS_OK)
-        jts_file_close(file->out.fd);
+        jts_append_close(&file->out);
     return status;
 }
 
@@ -105,5 +104,5 @@ jts_status jts_dump_file_acquire(const char *directory, const jts_isa_info *isa,
 void jts_dump_file_release(jts_dump_file *file)
 {
     if (!--file->users)
-        jts_file_close(file->out.fd);
+        jts_append_close(&file->out);
 }

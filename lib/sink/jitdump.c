@@ -210,7 +210,7 @@ static void jitdump_put_move(jitdump_sink *sink, const jts_code_event *event)
         jitdump_put_load(sink, event, (UINT64_C(1) << JITDUMP_INDEX_BITS) - ++sink->reloads);
 }
 
-static inline void jitdump_flush(jitdump_sink *sink)
+static void jitdump_flush(jitdump_sink *sink)
 {
     if (sink->records.status == JTS_OK) {
         if (sink->pieced_bytes < sink->records.size)
@@ -241,6 +241,7 @@ static void jitdump_put_event(jitdump_sink *sink, const jts_code_event *event)
         jts_sink_lose(&sink->state, 1, EFBIG);
         return;
     }
+    __builtin_prefetch(jts_pointer(event->code->address));
     if (!sink->held_events++)
         sink->time_ns = jts_os_now_ns();
     if (event->type == JTS_EVENT_ADDED)

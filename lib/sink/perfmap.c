@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/writer.h"
 #include "os/append.h"
-#include "os/file.h"
 #include "os/system.h"
 #include "sink/sink.h"
 
@@ -100,7 +99,7 @@ static void perfmap_hear(const jts_code_event *event, void *user)
 static void perfmap_close(void *user)
 {
     perfmap_sink *sink = user;
-    jts_file_close(sink->file.fd);
+    jts_append_close(&sink->file);
     jts_writer_free(&sink->text);
 }
 

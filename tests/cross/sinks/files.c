@@ -255,7 +255,8 @@ static void a_full_file_keeps_whole_records_and_reports_the_loss(void **state)
 static void lower_the_limit_later(void)
 {
     runtime = test_runtime("perfmap,jitdump");
-    add(runtime, "before", 0);
+    for (jts_addr i = 0; i < 20; i++)
+        add(runtime, "before", 0);
     require(!setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0}));
     require(!usleep(30000));
     add(runtime, "after", 0x10);
@@ -264,8 +265,26 @@ static void lower_the_limit_later(void)
 
 static void a_size_limit_set_later_does_not_end_the_host(void **state)
 {
-    assert_string_equal(map_text(test_in_child(lower_the_limit_later, 0)),
-                        map_line(0, "10 before"));
+    assert_int_equal(test_count(map_text(test_in_child(lower_the_limit_later, 0)), "\n"), 20);
+}
+
+static void reuse_the_sinks_descriptors(void)
+{
+    const int own = open(test_path("own"), O_WRONLY | O_CREAT, 0600);
+    const int first = dup(own);
+    const int second = dup(own);
+    require(!close(first) && !close(second));
+    runtime = test_runtime("perfmap,jitdump");
+    require(dup2(own, first) == first && dup2(own, second) == second);
+    add(runtime, "function", 0);
+    assert_fails(jts_runtime_destroy(runtime), JTS_ERR_SYSTEM, "lost 1 code events: Bad file");
+    require(write(first, "a", 1) == 1 && write(second, "b", 1) == 1);
+}
+
+static void a_descriptor_that_the_host_has_reused_is_left_alone(void **state)
+{
+    assert_string_equal(map_text(test_in_child(reuse_the_sinks_descriptors, 0)), "");
+    assert_string_equal(test_read(test_path("own"), NULL), "ab");
 }
 
 static void code_that_stays_where_it_was_returns_to_gdb(void **state)
@@ -295,6 +314,7 @@ int main(void)
         CLEANING_UP(unwind_data_never_claims_a_neighbours_bytes),
         CLEANING_UP(unwind_data_leaves_another_runtimes_bytes_alone),
         CLEANING_UP(a_size_limit_set_later_does_not_end_the_host),
+        CLEANING_UP(a_descriptor_that_the_host_has_reused_is_left_alone),
         CLEANING_UP(code_that_stays_where_it_was_returns_to_gdb),
         CLEANING_UP(any_name_is_one_intact_record),
         CLEANING_UP(unreadable_code_is_written_as_zeros),
