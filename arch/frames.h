@@ -71,14 +71,19 @@ static inline void jts_exit_mark(jts_exit_wrapper *wrapper, jts_frame_rule rule,
         (jts_frame_step){(int32_t)wrapper->out.size, rule, reg, value};
 }
 
+enum { JTS_SAVED_VECTORS = 8, JTS_SAVED_VECTOR_BYTES = 8 };
+
 typedef struct jts_unwind_answers {
     bool (*is_described)(jts_addr pc);
-    bool (*unwind)(jts_regs *regs); /* to the caller; pc is a return address, before and after */
+    /* To the caller; pc is a return address, before and after. Each callee-saved vector register
+     * gets the address that it is saved at, or 0. */
+    bool (*unwind)(jts_regs *regs, jts_addr vectors[JTS_SAVED_VECTORS]);
 } jts_unwind_answers;
 
 typedef struct jts_arch_frames {
     unsigned return_column; /* in DWARF */
     jts_addr address_mask;  /* the bits of a return address that are not its signature */
+    unsigned first_vector;  /* the first of the callee-saved ones, or 0 if there are none */
     bool signs_returns;
     bool records_are_uniform; /* every compiler's frame pointer points at the same record */
 

@@ -17,18 +17,21 @@ __attribute__((visibility("default"))) _Unwind_Ptr __gnu_Unwind_Find_exidx(_Unwi
                                                                            int *count);
 #pragma weak _Unwind_VRS_Get
 #pragma weak _Unwind_VRS_Set
+#pragma weak _Unwind_VRS_Pop
 extern const uint64_t __exidx_start[] __attribute__((weak)), __exidx_end[] __attribute__((weak));
 
 static struct {
     uint32_t entry[2];
     uint32_t table[2];
     __typeof__(_Unwind_VRS_Get) *get, *set;
+    __typeof__(_Unwind_VRS_Pop) *pop;
     _Atomic(const jts_unwind_answers *) answers; /* set last */
     _Atomic(exidx_finder) next_finder;
 } ehabi;
 
-static _Unwind_Reason_Code ehabi_personality(_Unwind_State state, _Unwind_Control_Block *exception,
-                                             _Unwind_Context *context)
+/* libgcc pops vector registers into the processor's own, so this must not save and restore them. */
+__attribute__((target("general-regs-only"))) static _Unwind_Reason_Code
+ehabi_personality(_Unwind_State state, _Unwind_Control_Block *exception, _Unwind_Context *context)
 {
     (void)state;
     (void)exception;
@@ -36,8 +39,15 @@ static _Unwind_Reason_Code ehabi_personality(_Unwind_State state, _Unwind_Contro
     for (unsigned reg = 0; reg <= JTS_ARM_PC; reg++)
         ehabi.get(context, _UVRSC_CORE, reg, _UVRSD_UINT32, &regs.general[reg]);
     regs.pc = regs.general[JTS_ARM_PC];
-    if (!atomic_load(&ehabi.answers)->unwind(&regs))
+    jts_addr vectors[JTS_SAVED_VECTORS];
+    if (!atomic_load(&ehabi.answers)->unwind(&regs, vectors))
         return _URC_FAILURE;
+    for (uint32_t i = 0; i < JTS_SAVED_VECTORS; i++) {
+        if (!vectors[i])
+            continue;
+        ehabi.set(context, _UVRSC_CORE, JTS_ARM_SP, _UVRSD_UINT32, &vectors[i]);
+        ehabi.pop(context, _UVRSC_VFP, (8 + i) << 16 | 1, _UVRSD_DOUBLE);
+    }
     regs.general[JTS_ARM_PC] = regs.general[JTS_ARM_LR] = regs.pc;
     for (unsigned reg = 0; reg <= JTS_ARM_PC; reg++)
         ehabi.set(context, _UVRSC_CORE, reg, _UVRSD_UINT32, &regs.general[reg]);
@@ -53,7 +63,8 @@ void jts_arm_answer_unwinder(const jts_unwind_answers *answers)
 {
     ehabi.get = JTS_UNWINDER_FUNCTION(_Unwind_VRS_Get);
     ehabi.set = JTS_UNWINDER_FUNCTION(_Unwind_VRS_Set);
-    if (!ehabi.get || !ehabi.set)
+    ehabi.pop = JTS_UNWINDER_FUNCTION(_Unwind_VRS_Pop);
+    if (!ehabi.get || !ehabi.set || !ehabi.pop)
         return;
     /* The entry must start at or below the code, and reaches 1 GiB either way round. */
     const uintptr_t reach = 1 << 30;

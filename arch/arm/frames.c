@@ -163,6 +163,7 @@ static void arm_emit_exit(jts_exit_wrapper *wrapper, const jts_exit_call *call)
 const jts_arch_frames jts_arm_frames = {
     .return_column = JTS_ARM_LR,
     .address_mask = UINT32_MAX,
+    .first_vector = JTS_ARM_D8,
     .plan = arm_plan,
     .guess = arm_guess,
     .is_return = arm_is_return,

@@ -119,6 +119,7 @@ static const jts_signal_frame arm64_signal_frames[] = {
 const jts_arch_frames jts_arm64_frames = {
     .return_column = JTS_ARM64_LR,
     .address_mask = (UINT64_C(1) << 48) - 1,
+    .first_vector = JTS_ARM64_D8,
     .signs_returns = true,
     .records_are_uniform = true,
     .plan = arm64_plan,

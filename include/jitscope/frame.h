@@ -13,6 +13,10 @@
 /* Names the return address in a step, on every ISA. */
 enum { JTS_REG_RETURN = JTS_REG_COUNT };
 
+/* The callee-saved vector registers are d8 to d15, numbered upwards from these. They may be SAVED
+ * and RESTORED, so that an exception gives them back to the frame that catches it. */
+enum { JTS_ARM64_D8 = 72, JTS_ARM_D8 = 264 };
+
 typedef enum jts_frame_rule {
     JTS_FRAME_CFA,      /* the CFA is `reg` + `value` */
     JTS_FRAME_SAVED,    /* the caller's `reg` is stored at CFA + `value` */

@@ -58,7 +58,7 @@ static bool cfi_evaluate(jts_cfi *cfi, cfi_value *result)
     jts_reader in = cfi_get_block(&cfi->program, jts_get_uleb(&cfi->program));
     cfi_value stack[4];
     size_t depth = 0;
-    cfi->used_expression = true;
+    cfi->beyond_steps = true;
     while (in.at < in.end) {
         const unsigned op = (unsigned)jts_get_int(&in, 1);
         const unsigned reg = op - JTS_DW_OP_BREG0;
@@ -96,9 +96,14 @@ static unsigned cfi_register(const jts_cfi *cfi, uint64_t column)
 static void cfi_set(jts_cfi *cfi, uint64_t column, jts_place place, int64_t value)
 {
     const unsigned reg = cfi_register(cfi, column);
+    const bool fits = value <= JTS_RULE_MAX_VALUE && value >= -JTS_RULE_MAX_VALUE;
+    if (jts_is_vector(cfi->arch, column)) {
+        cfi->beyond_steps |= place != JTS_PLACE_AT_CFA || !fits || value >= 0;
+        cfi->row.vectors[column - cfi->arch->frames->first_vector] = (int32_t)value;
+    }
     if (reg == JTS_REG_NONE)
         return;
-    if (value > JTS_RULE_MAX_VALUE || value < -JTS_RULE_MAX_VALUE)
+    if (!fits)
         cfi->failed = true;
     else
         jts_row_set(&cfi->row, reg, place, (int32_t)value);
@@ -107,7 +112,9 @@ static void cfi_set(jts_cfi *cfi, uint64_t column, jts_place place, int64_t valu
 static void cfi_restore(jts_cfi *cfi, uint64_t column)
 {
     const unsigned reg = cfi_register(cfi, column);
-    if (reg != JTS_REG_NONE)
+    if (jts_is_vector(cfi->arch, column))
+        cfi->row.vectors[column - cfi->arch->frames->first_vector] = 0;
+    else if (reg != JTS_REG_NONE)
         jts_row_restore(&cfi->row, cfi->arch, reg);
 }
 
@@ -152,6 +159,7 @@ static void cfi_place_register(jts_cfi *cfi, unsigned op, uint64_t column)
         break;
     case JTS_DW_CFA_REGISTER: {
         const uint64_t holder = jts_get_uleb(&cfi->program);
+        cfi->beyond_steps |= jts_is_vector(cfi->arch, column);
         if (holder < cfi->arch->general_count)
             cfi_set(cfi, column, JTS_PLACE_IN_REG, (int64_t)holder);
         else

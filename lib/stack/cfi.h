@@ -18,8 +18,8 @@ typedef struct jts_cfi {
     uint64_t code_factor;
     int64_t data_factor;
     uint64_t return_column;
-    bool failed;          /* something is malformed, or beyond what a row can hold */
-    bool used_expression; /* so the row may hold at `pc` alone */
+    bool failed;       /* something is malformed, or beyond what a row can hold */
+    bool beyond_steps; /* the row may hold at `pc` alone, or leaves a vector register out */
     unsigned kept_count;
     jts_row row;
     jts_row kept[JTS_CFI_MAX_KEPT];

@@ -4,6 +4,8 @@
 #include "arch/frames.h"
 #include "base/error.h"
 
+#include <stdlib.h>
+
 static const char *fault_in_slot(const jts_arch *arch, int32_t offset)
 {
     if (offset % (int32_t)arch->info.word_bytes)
@@ -11,6 +13,16 @@ static const char *fault_in_slot(const jts_arch *arch, int32_t offset)
     if (offset > JTS_RULE_MAX_VALUE || offset < -JTS_RULE_MAX_VALUE)
         return "names a stack slot more than 8 MiB from the CFA";
     return NULL;
+}
+
+static const char *fault_in_vector_step(const jts_arch *arch, const jts_frame_step *step)
+{
+    if (step->rule == JTS_FRAME_MOVED)
+        return "moves a vector register, which can only be saved and restored";
+    if (step->rule == JTS_FRAME_RESTORED)
+        return NULL;
+    return step->value > -JTS_SAVED_VECTOR_BYTES ? "saves a vector register outside the frame"
+                                                 : fault_in_slot(arch, step->value);
 }
 
 /* What is wrong with the step by itself, or NULL. */
@@ -28,6 +40,8 @@ static const char *fault_in_step(const jts_arch *arch, const jts_frame_step *ste
     case JTS_FRAME_SAVED:
     case JTS_FRAME_MOVED:
     case JTS_FRAME_RESTORED:
+        if (jts_is_vector(arch, step->reg))
+            return fault_in_vector_step(arch, step);
         if (!general && step->reg != JTS_REG_RETURN)
             return no_such_register;
         if (step->reg == arch->sp)
@@ -47,24 +61,44 @@ static const char *fault_in_step(const jts_arch *arch, const jts_frame_step *ste
     return "has an unknown rule";
 }
 
-/* What is wrong with the state that all of an instruction's steps leave, or NULL. */
-static const char *fault_in_row(const jts_arch *arch, const jts_row *row, bool is_hook_stub)
+static bool rule_is_within(jts_rule rule, int32_t slot, uint32_t bytes)
 {
-    if (!is_hook_stub && row->cfa_reg == arch->sp &&
-        jts_rule_place(row->return_rule) == JTS_PLACE_AT_CFA &&
+    return jts_rule_place(rule) == JTS_PLACE_AT_CFA &&
+           (uint32_t)(jts_rule_value(rule) - slot) < bytes;
+}
+
+/* Whether the return address, or one of the first `count` rules, has its place in the slot. */
+static bool slot_is_taken(const jts_row *row, unsigned count, int32_t slot, uint32_t bytes)
+{
+    bool taken = rule_is_within(row->return_rule, slot, bytes);
+    for (unsigned i = 0; i < count; i++)
+        taken |= rule_is_within(row->rules[i], slot, bytes);
+    return taken;
+}
+
+static bool row_shares_a_slot(const jts_row *row)
+{
+    bool shares = false;
+    for (unsigned i = 0; i < row->count; i++)
+        shares |= jts_rule_place(row->rules[i]) == JTS_PLACE_AT_CFA &&
+                  slot_is_taken(row, i, jts_rule_value(row->rules[i]), 1);
+    for (unsigned i = 0; i < JTS_SAVED_VECTORS; i++) {
+        if (!row->vectors[i])
+            continue;
+        shares |= slot_is_taken(row, row->count, row->vectors[i], JTS_SAVED_VECTOR_BYTES);
+        for (unsigned j = 0; j < i; j++)
+            shares |= abs(row->vectors[i] - row->vectors[j]) < JTS_SAVED_VECTOR_BYTES;
+    }
+    return shares;
+}
+
+/* What is wrong with the state that all of an instruction's steps leave, or NULL. */
+static const char *fault_in_row(const jts_arch *arch, const jts_row *row)
+{
+    if (row->cfa_reg == arch->sp && jts_rule_place(row->return_rule) == JTS_PLACE_AT_CFA &&
         (int64_t)row->cfa_offset + jts_rule_value(row->return_rule) < 0)
         return "leaves the return address below sp";
-    for (unsigned i = 0; i < row->count; i++) {
-        if (jts_rule_place(row->rules[i]) != JTS_PLACE_AT_CFA)
-            continue;
-        for (unsigned j = 0; j <= i; j++) {
-            const jts_rule other = j < i ? row->rules[j] : row->return_rule;
-            if (jts_rule_place(other) == JTS_PLACE_AT_CFA && !is_hook_stub &&
-                jts_rule_value(other) == jts_rule_value(row->rules[i]))
-                return "leaves two registers in one stack slot";
-        }
-    }
-    return NULL;
+    return row_shares_a_slot(row) ? "leaves two registers in one stack slot" : NULL;
 }
 
 jts_status jts_frame_check(const jts_arch *arch, const jts_frame *frame, bool is_hook_stub,
@@ -88,8 +122,8 @@ jts_status jts_frame_check(const jts_arch *arch, const jts_frame *frame, bool is
             fault = "comes before the step that precedes it";
         if (!fault) {
             jts_row_apply(&row, &kept, arch, step);
-            if (i + 1 == frame->count || step[1].offset != step->offset)
-                fault = fault_in_row(arch, &row, is_hook_stub);
+            if (!is_hook_stub && (i + 1 == frame->count || step[1].offset != step->offset))
+                fault = fault_in_row(arch, &row);
         }
         if (fault)
             return JTS_FAIL(JTS_ERR_ARGUMENT, "frame step %zu, at offset %d, %s", i,

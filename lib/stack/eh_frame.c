@@ -29,7 +29,7 @@ static void eh_put_step(jts_writer *out, const jts_arch *arch, const jts_frame_s
         eh_put_byte(out, JTS_DW_CFA_DEF_CFA_SF);
         jts_put_uleb(out, column);
         jts_put_sleb(out, words);
-    } else if (step->rule == JTS_FRAME_SAVED && words >= 0) {
+    } else if (step->rule == JTS_FRAME_SAVED && words >= 0 && column < 64) {
         eh_put_byte(out, JTS_DW_CFA_OFFSET | column);
         jts_put_uleb(out, (uint64_t)words);
     } else if (step->rule == JTS_FRAME_SAVED) {
@@ -46,8 +46,11 @@ static void eh_put_step(jts_writer *out, const jts_arch *arch, const jts_frame_s
         /* libgcc takes a restore to mean "unsaved", whatever the CIE says. */
         eh_put_byte(out, JTS_DW_CFA_OFFSET | column);
         jts_put_uleb(out, 1);
-    } else {
+    } else if (column < 64) {
         eh_put_byte(out, JTS_DW_CFA_RESTORE | column);
+    } else {
+        eh_put_byte(out, JTS_DW_CFA_RESTORE_EXTENDED);
+        jts_put_uleb(out, column);
     }
 }
 
@@ -130,15 +133,19 @@ static void eh_close_record(jts_writer *out, const jts_arch *arch, size_t start)
     jts_patch_int(out, start, out->size - start - 4, 4);
 }
 
-static void eh_put_cie(jts_writer *out, const jts_arch *arch, bool relative)
+static void eh_put_cie(jts_writer *out, const jts_arch *arch, bool relative, uintptr_t personality)
 {
     jts_put_int(out, 0, 8); /* the length and the id */
     eh_put_byte(out, 1);    /* version */
-    jts_put_string(out, "zR");
+    jts_put_string(out, personality ? "zPR" : "zR");
     jts_put_uleb(out, 1); /* code factor */
     jts_put_sleb(out, -(int64_t)arch->info.word_bytes);
     eh_put_byte(out, arch->frames->return_column);
-    jts_put_uleb(out, 1); /* bytes of augmentation */
+    jts_put_uleb(out, personality ? 2 + sizeof personality : 1); /* bytes of augmentation */
+    if (personality) {
+        eh_put_byte(out, JTS_DW_PE_ABSPTR);
+        jts_put_int(out, personality, sizeof personality);
+    }
     eh_put_byte(out, relative ? JTS_DW_PE_PCREL | JTS_DW_PE_SDATA4 : JTS_DW_PE_ABSPTR);
     const bool pushes = arch->link == JTS_REG_NONE;
     const int32_t pushed = pushes ? (int32_t)arch->info.word_bytes : 0;
@@ -149,10 +156,10 @@ static void eh_put_cie(jts_writer *out, const jts_arch *arch, bool relative)
 }
 
 size_t jts_eh_frame_put(jts_writer *out, const jts_runtime *runtime, const jts_code *code,
-                        jts_addr address)
+                        jts_addr address, uintptr_t personality)
 {
     const jts_arch *arch = runtime->arch;
-    eh_put_cie(out, arch, address != 0);
+    eh_put_cie(out, arch, address != 0, personality);
     const size_t fde = out->size;
     const size_t pointer_bytes = address ? 4 : arch->info.word_bytes;
     jts_put_int(out, 0, 4);
@@ -189,7 +196,7 @@ static jts_status eh_put_section(jts_writer *out, jts_steps *steps, const jts_ru
     JTS_TRY(jts_frame_check_size(code, least_size));
     jts_code expanded = *code;
     expanded.frame = &frame;
-    const size_t fde = jts_eh_frame_put(out, runtime, &expanded, address);
+    const size_t fde = jts_eh_frame_put(out, runtime, &expanded, address, 0);
     if (address)
         eh_put_header(out, code, address, fde);
     return jts_writer_finish(out);

@@ -14,7 +14,7 @@ static jts_status read_fde_steps(jts_cfi *cfi, jts_steps *steps, bool *expressib
     steps->count = 0;
     *expressible = false;
     for (jts_addr pc = cfi->start; pc < cfi->end; pc = cfi->next) {
-        if (!jts_cfi_seek(cfi, pc) || cfi->used_expression || cfi->row.flags & JTS_ROW_SIGNAL ||
+        if (!jts_cfi_seek(cfi, pc) || cfi->beyond_steps || cfi->row.flags & JTS_ROW_SIGNAL ||
             jts_rule_place(cfi->row.return_rule) == JTS_PLACE_NOWHERE ||
             jts_row_get(&cfi->row, sp) != jts_rule_make(sp, JTS_PLACE_IN_REG, (int32_t)sp) ||
             pc - cfi->start > INT32_MAX)

@@ -65,13 +65,19 @@ void jts_row_apply(jts_row *row, jts_row *kept, const jts_arch *arch, const jts_
         row->cfa_offset = step->value;
         break;
     case JTS_FRAME_SAVED:
-        jts_row_set(row, step->reg, JTS_PLACE_AT_CFA, step->value);
+        if (jts_is_vector(arch, step->reg))
+            row->vectors[step->reg - arch->frames->first_vector] = step->value;
+        else
+            jts_row_set(row, step->reg, JTS_PLACE_AT_CFA, step->value);
         break;
     case JTS_FRAME_MOVED:
         jts_row_set(row, step->reg, JTS_PLACE_IN_REG, step->value);
         break;
     case JTS_FRAME_RESTORED:
-        jts_row_restore(row, arch, step->reg);
+        if (jts_is_vector(arch, step->reg))
+            row->vectors[step->reg - arch->frames->first_vector] = 0;
+        else
+            jts_row_restore(row, arch, step->reg);
         break;
     case JTS_FRAME_SIGNED:
         row->flags = step->value ? JTS_ROW_SIGNED : 0;
@@ -117,5 +123,10 @@ size_t jts_row_diff(const jts_row *from, const jts_row *to, const jts_arch *arch
         if (rule_index(to, reg) == to->count)
             steps[count++] = (jts_frame_step){offset, JTS_FRAME_RESTORED, reg, 0};
     }
+    for (unsigned i = 0; i < JTS_SAVED_VECTORS; i++)
+        if (from->vectors[i] != to->vectors[i])
+            steps[count++] =
+                (jts_frame_step){offset, to->vectors[i] ? JTS_FRAME_SAVED : JTS_FRAME_RESTORED,
+                                 arch->frames->first_vector + i, to->vectors[i]};
     return count;
 }

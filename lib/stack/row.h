@@ -3,7 +3,7 @@
 #ifndef JTS_STACK_ROW_H
 #define JTS_STACK_ROW_H
 
-#include "arch/arch.h"
+#include "arch/frames.h"
 
 #include <jitscope/frame.h>
 
@@ -54,7 +54,15 @@ typedef struct jts_row {
     int32_t exit_offset; /* of the recorded C function from the CFA, or 0 */
     jts_rule return_rule;
     jts_rule rules[JTS_REG_COUNT]; /* for the registers that are not where the call left them */
+    /* The slot of each callee-saved vector register from the CFA, or 0. Walks do not need them. */
+    int32_t vectors[JTS_SAVED_VECTORS];
 } jts_row;
+
+/* Whether `reg` is a callee-saved vector register. */
+static inline bool jts_is_vector(const jts_arch *arch, uint64_t reg)
+{
+    return arch->frames->first_vector && reg - arch->frames->first_vector < JTS_SAVED_VECTORS;
+}
 
 /* An exit thunk adds one to its return address's slot, to say that the hooks may be keeping it. */
 static inline bool jts_row_may_be_hooked(const jts_row *row)
@@ -74,7 +82,7 @@ void jts_row_restore(jts_row *row, const jts_arch *arch, unsigned reg);
 /* `kept` is the row of JTS_FRAME_REMEMBER. */
 void jts_row_apply(jts_row *row, jts_row *kept, const jts_arch *arch, const jts_frame_step *step);
 
-enum { JTS_ROW_MAX_CHANGES = JTS_REG_COUNT + 3 };
+enum { JTS_ROW_MAX_CHANGES = JTS_REG_COUNT + JTS_SAVED_VECTORS + 3 };
 
 /* Writes the steps that lead from one row to the other, and returns how many. */
 size_t jts_row_diff(const jts_row *from, const jts_row *to, const jts_arch *arch, int32_t offset,

@@ -4,6 +4,7 @@
 #define JTS_STACK_TABLE_H
 
 #include "stack/row.h"
+#include "stack/unwind.h"
 
 #include <jitscope/code.h>
 
@@ -18,6 +19,8 @@ void jts_frame_table_release(jts_runtime *runtime, const jts_frame_table *table)
 /* What the code was registered with, for jts_code.frame and entry_site in events. */
 const jts_frame *jts_frame_table_description(const jts_frame_table *table);
 jts_site jts_frame_table_site(const jts_frame_table *table);
+
+const jts_shared_fdes *jts_frame_table_fdes(const jts_frame_table *table);
 
 /* The row at `offset` into code of `size` bytes. False where nothing describes it. Signal-safe. */
 bool jts_frame_table_row(const jts_frame_table *table, const jts_arch *arch, uint64_t offset,

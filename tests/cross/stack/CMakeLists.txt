@@ -15,4 +15,8 @@ jts_add_test(stack-native SOURCES native.c LINK test-stack-support test-stack-ba
     NEEDS test-stack-plugin)
 target_compile_definitions(test-stack-native PRIVATE PLUGIN="$<TARGET_FILE:test-stack-plugin>")
 
-jts_add_test(stack-exceptions SOURCES exceptions.cpp LINK test-stack-support)
+add_library(test-stack-throws OBJECT exceptions.cpp)
+jts_private_headers(test-stack-throws)
+target_link_libraries(test-stack-throws PUBLIC test-stack-support)
+jts_add_test(stack-exceptions LINK test-stack-throws)
+jts_add_test(stack-host SOURCES host.cpp LINK test-stack-support)

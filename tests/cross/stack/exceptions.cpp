@@ -1,43 +1,15 @@
 // Real C++ exceptions and backtrace() through generated code.
-#include <algorithm>
 #include <atomic>
 #include <thread>
+#include <utility>
 #include <vector>
 
-#include "fixture.h"
-#include "functions.h"
+#include "throwing.h"
 
 #include <execinfo.h>
-#include <sys/mman.h>
 
 namespace
 {
-
-using word_function = uintptr_t (*)(uintptr_t);
-
-uintptr_t throw_value(uintptr_t value)
-{
-    throw value;
-}
-
-jts_addr address_of(word_function function)
-{
-    return reinterpret_cast<uintptr_t>(function);
-}
-
-// The five values live in callee-saved registers, which the generated code overwrites.
-__attribute__((noinline, no_sanitize("undefined"))) bool is_caught(jts_addr entry)
-{
-    static volatile uintptr_t seeds[] = {1, 20, 300, 4000, 50000, 600000};
-    const uintptr_t a = seeds[0], b = seeds[1], c = seeds[2], d = seeds[3], e = seeds[4];
-    try {
-        reinterpret_cast<word_function>(static_cast<uintptr_t>(entry))(seeds[5]);
-    } catch (uintptr_t thrown) {
-        return a == seeds[0] && b == seeds[1] && c == seeds[2] && d == seeds[3] && e == seeds[4] &&
-               thrown == seeds[5];
-    }
-    return false;
-}
 
 // Without unwind data for `entry`, nothing beyond it is found.
 int depth_seen;
@@ -53,11 +25,6 @@ int backtrace_depth(jts_addr entry)
 {
     test_call(entry, 0);
     return depth_seen;
-}
-
-jts_frame plain_frame()
-{
-    return *jts_frame_standard(jts_machine_isa(test_machine()), JTS_PROLOGUE_FRAME_POINTER);
 }
 
 void an_exception_crosses_every_prologue_and_restores_registers(void **)
@@ -187,40 +154,106 @@ void an_exception_crosses_code_that_signs_its_return_address(void **)
 }
 #endif
 
-// Copies of one throwing function, side by side.
-struct code_field {
-    static constexpr size_t stride = 64;
-    test_function function = {};
-    size_t count;
-    uint8_t *bytes;
+#if defined(__aarch64__) || defined(__arm__)
+__attribute__((noinline)) bool doubles_survive(jts_addr entry)
+{
+    static volatile double seeds[] = {1.5, 2.5, 3.5, 4.5, 5.5, 6.5, 7.5, 8.5};
+    const double a = seeds[0], b = seeds[1], c = seeds[2], d = seeds[3];
+    const double e = seeds[4], f = seeds[5], g = seeds[6], h = seeds[7];
+    return is_caught(entry) && a == seeds[0] && b == seeds[1] && c == seeds[2] && d == seeds[3] &&
+           e == seeds[4] && f == seeds[5] && g == seeds[6] && h == seeds[7];
+}
 
-    explicit code_field(size_t copies) : count(copies)
-    {
-        test_function_build(&function, jts_machine_isa(test_machine()), plain_frame(), false,
-                            address_of(throw_value));
-        bytes = static_cast<uint8_t *>(mmap(nullptr, count * stride, PROT_READ | PROT_WRITE,
-                                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-        for (size_t i = 0; i < count; i++)
-            std::copy_n(function.bytes, stride, bytes + i * stride);
-        __builtin___clear_cache(reinterpret_cast<char *>(bytes),
-                                reinterpret_cast<char *>(bytes + count * stride));
-        mprotect(bytes, count * stride, PROT_READ | PROT_EXEC);
+void an_exception_restores_saved_vector_registers(void **)
+{
+#ifdef __aarch64__
+    // stp x29, x30, [sp, #-16]!; stp d9, d15, [sp, #-16]!; fmov d9, xzr; fmov d15, xzr;
+    // ldr x16, target; blr x16
+    const struct {
+        uint32_t words[6];
+        uintptr_t target;
+    } bytes = {{0xa9bf7bfd, 0x6dbf3fe9, 0x9e6703e9, 0x9e6703ef, 0x58000050, 0xd63f0200},
+               reinterpret_cast<uintptr_t>(throw_value)};
+    const jts_frame_step steps[] = {{4, JTS_FRAME_SAVED, JTS_REG_RETURN, -8},
+                                    {4, JTS_FRAME_CFA, JTS_ARM64_SP, 16},
+                                    {8, JTS_FRAME_CFA, JTS_ARM64_SP, 32},
+                                    {8, JTS_FRAME_SAVED, JTS_ARM64_D8 + 1, -32},
+                                    {8, JTS_FRAME_SAVED, JTS_ARM64_D8 + 7, -24}};
+#else
+    // push {fp, lr}; vpush {d14, d15}; vmov d14, r0, r0; vmov d15, r0, r0; ldr ip, target; blx ip
+    const struct {
+        uint32_t words[6];
+        uintptr_t target;
+    } bytes = {{0xe92d4800, 0xed2deb04, 0xec400b1e, 0xec400b1f, 0xe59fc000, 0xe12fff3c},
+               reinterpret_cast<uintptr_t>(throw_value)};
+    const jts_frame_step steps[] = {{4, JTS_FRAME_SAVED, JTS_REG_RETURN, -4},
+                                    {4, JTS_FRAME_CFA, JTS_ARM_SP, 8},
+                                    {8, JTS_FRAME_CFA, JTS_ARM_SP, 24},
+                                    {8, JTS_FRAME_SAVED, JTS_ARM_D8 + 6, -24},
+                                    {8, JTS_FRAME_SAVED, JTS_ARM_D8 + 7, -16}};
+#endif
+    jts_frame frame = {};
+    frame.steps = steps;
+    frame.count = std::size(steps);
+    jts_code code = {};
+    code.name = "vectors";
+    code.address = test_load(&bytes, sizeof bytes);
+    code.size = sizeof bytes;
+    code.frame = &frame;
+    assert_ok(jts_code_added(runtime, &code));
+    assert_true(doubles_survive(code.address));
+    // The values were at stake: without the last two steps they are lost.
+    frame.count -= 2;
+    assert_ok(jts_code_added(runtime, &code));
+    assert_false(doubles_survive(code.address));
+}
+#endif
+
+struct {
+    uintptr_t location;
+    uintptr_t original;
+} rewritten[2];
+
+uintptr_t resolve_rewritten(uintptr_t location, void *)
+{
+    for (auto &entry : rewritten)
+        if (entry.location == location)
+            return reinterpret_cast<uintptr_t>(&entry.original);
+    return location;
+}
+
+uintptr_t rewrite_returns_and_throw(uintptr_t value)
+{
+    test_walk walk;
+    jts_walker walker;
+    jts_walk_from_here(&walker, runtime);
+    test_walk_finish(&walk, &walker);
+    for (size_t i = 0; i < std::size(rewritten); i++) {
+        const uintptr_t location = test_generated_frame(&walk, i)->return_addr_location;
+        rewritten[i] = {location, std::exchange(*reinterpret_cast<uintptr_t *>(location), 0x40)};
     }
-    ~code_field()
-    {
-        munmap(bytes, count * stride);
+    throw value;
+}
+
+void an_exception_crosses_return_addresses_that_a_profiler_has_rewritten(void **)
+{
+    const jts_isa isa = jts_machine_isa(test_machine());
+    uint64_t seed = 6;
+    int exits[2] = {};
+    assert_ok(jts_set_resolver(runtime, resolve_rewritten, nullptr));
+    assert_ok(jts_set_exit_hook(runtime, count_exit, exits));
+    for (int round = 0; round < 16; round++) {
+        test_function outer;
+        test_function_add_with_site(&thrower, runtime, test_random_frame(isa, &seed),
+                                    address_of(rewrite_returns_and_throw));
+        test_function_add_with_site(&outer, runtime, test_random_frame(isa, &seed), thrower.entry);
+        assert_ok(jts_site_switch_all(runtime, round % 2));
+        assert_true(is_caught(outer.entry));
+        rewritten[0] = rewritten[1] = {};
+        jts_calls_unwind(runtime, reinterpret_cast<uintptr_t>(__builtin_frame_address(0)));
     }
-    jts_addr at(size_t index) const
-    {
-        return reinterpret_cast<uintptr_t>(bytes + index * stride);
-    }
-    void add(jts_runtime *to, size_t index) const
-    {
-        jts_code code = function.code;
-        code.address = at(index);
-        assert_ok(jts_code_added(to, &code));
-    }
-};
+    assert_int_equal(exits[JTS_EXIT_UNWOUND], 16);
+}
 
 void every_function_is_found_after_random_changes_in_two_runtimes(void **)
 {
@@ -292,9 +325,6 @@ void exceptions_cross_code_while_its_neighbours_change(void **)
 
 } // namespace
 
-#define EXCEPTION_TEST(name)                                                                       \
-    cmocka_unit_test_setup_teardown(name, test_create_runtime, test_destroy_runtime)
-
 int main()
 {
     const CMUnitTest tests[] = {
@@ -304,6 +334,10 @@ int main()
 #ifdef __aarch64__
         EXCEPTION_TEST(an_exception_crosses_code_that_signs_its_return_address),
 #endif
+#if defined(__aarch64__) || defined(__arm__)
+        EXCEPTION_TEST(an_exception_restores_saved_vector_registers),
+#endif
+        EXCEPTION_TEST(an_exception_crosses_return_addresses_that_a_profiler_has_rewritten),
         EXCEPTION_TEST(unwind_data_follows_its_code),
         EXCEPTION_TEST(every_function_is_found_after_random_changes_in_two_runtimes),
         EXCEPTION_TEST(a_great_many_functions_are_added_thrown_through_and_removed),

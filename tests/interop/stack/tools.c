@@ -193,9 +193,14 @@ static void exceptions_cross_generated_code_with_an_indexed_libgcc(void **state)
     const char *library = test_format("%s/libgcc/lib/libgcc_s.so.1", tools ? tools : "");
     if (access(library, R_OK) != 0)
         skip_because("JITSCOPE_TOOLS has no libgcc");
-    const test_result result = test_run("LD_PRELOAD='%s' '" EXCEPTIONS_TEST "'", library);
-    assert_contains(result.err, "[  PASSED  ]");
-    assert_int_equal(result.status, 0);
+    /* A search that the loader leaves unbound cannot be followed, so functions are registered. */
+    static const char *const bindings[] = {"", "LD_BIND_NOT=1"};
+    for (size_t i = 0; i < JTS_COUNT(bindings); i++) {
+        const test_result result =
+            test_run("%s LD_PRELOAD='%s' '" EXCEPTIONS_TEST "'", bindings[i], library);
+        assert_contains(result.err, "[  PASSED  ]");
+        assert_int_equal(result.status, 0);
+    }
 }
 
 int main(void)

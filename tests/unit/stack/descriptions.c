@@ -4,6 +4,7 @@
 
 #include "arch/host.h"
 #include "base/util.h"
+#include "runtime/runtime.h"
 #include "stack/describe.h"
 
 #include <stdlib.h>
@@ -36,7 +37,7 @@ static void inconsistent_steps_are_refused_with_their_cause(void **state)
         {{grow, grow, {INT32_MIN, JTS_FRAME_CFA, sp, 16}}, "needs 2147483652 bytes"},
         {{grow, {4, JTS_FRAME_CFA, sp, -16}, grow}, "CFA below sp"},
         {{grow, {4, JTS_FRAME_CFA, JTS_REG_RETURN, 0}, grow}, "does not have"},
-        {{grow, {4, JTS_FRAME_SAVED, 77, -16}, grow}, "does not have"},
+        {{grow, {4, JTS_FRAME_SAVED, 99, -16}, grow}, "does not have"},
         {{grow, {4, JTS_FRAME_MOVED, fp, -1}, grow}, "does not have"},
         {{grow, {4, JTS_FRAME_SAVED, sp, -16}, grow}, "gives sp a place"},
         {{grow, {4, JTS_FRAME_SAVED, JTS_REG_RETURN, -7}, grow}, "not aligned"},
@@ -133,6 +134,58 @@ static void eh_frame_reads_back_as_the_same_rows(void **state)
     assert_int_equal(visits, 60);
 }
 
+typedef struct read_steps {
+    jts_frame_step steps[4];
+    size_t count;
+} read_steps;
+
+static jts_status keep_steps(jts_addr address, size_t size, const jts_frame *frame, void *user)
+{
+    (void)address;
+    (void)size;
+    read_steps *kept = user;
+    require(frame && frame->count <= JTS_COUNT(kept->steps));
+    kept->count = frame->count;
+    memcpy(kept->steps, frame->steps, frame->count * sizeof *frame->steps);
+    return JTS_OK;
+}
+
+static void vector_registers_are_checked_and_read_back(void **state)
+{
+    (void)state;
+    for (jts_isa isa = JTS_ISA_ARM; isa <= JTS_ISA_ARM64; isa++) {
+        jts_runtime foreign = {.arch = jts_arch_get(isa)};
+        const unsigned d8 = isa == JTS_ISA_ARM ? JTS_ARM_D8 : JTS_ARM64_D8;
+        jts_frame_step steps[] = {{4, JTS_FRAME_CFA, foreign.arch->sp, 32},
+                                  {4, JTS_FRAME_SAVED, d8, -32},
+                                  {4, JTS_FRAME_SAVED, d8 + 7, -24},
+                                  {8, JTS_FRAME_RESTORED, d8, 0}};
+        const jts_frame frame = {.steps = steps, .count = JTS_COUNT(steps)};
+        const jts_code code = {.address = 0x1000, .size = 16, .frame = &frame};
+        uint8_t section[128];
+        size_t size;
+        read_steps read = {0};
+        assert_ok(jts_eh_frame_write(&foreign, &code, 0, section, sizeof section, &size));
+        assert_ok(jts_eh_frame_read(isa, section, size, 0, keep_steps, &read));
+        assert_int_equal(read.count, frame.count);
+        assert_memory_equal(read.steps, steps, sizeof steps);
+
+        const struct {
+            jts_frame_step step;
+            const char *cause;
+        } cases[] = {{{4, JTS_FRAME_SAVED, d8 + 8, -24}, "does not have"},
+                     {{4, JTS_FRAME_SAVED, d8 + 1, -32}, "one stack slot"},
+                     {{4, JTS_FRAME_SAVED, JTS_REG_RETURN, -32}, "one stack slot"},
+                     {{4, JTS_FRAME_SAVED, d8 + 1, 0}, "outside the frame"},
+                     {{4, JTS_FRAME_MOVED, d8 + 1, 0}, "moves a vector"}};
+        for (size_t i = 0; i < JTS_COUNT(cases); i++) {
+            steps[2] = cases[i].step;
+            assert_fails(jts_eh_frame_write(&foreign, &code, 0, section, sizeof section, &size),
+                         JTS_ERR_ARGUMENT, cases[i].cause);
+        }
+    }
+}
+
 static jts_status try_to_register(jts_addr address, size_t size, const jts_frame *frame, void *user)
 {
     (void)address;
@@ -175,6 +228,7 @@ int main(void)
         cmocka_unit_test(inconsistent_steps_are_refused_with_their_cause),
         cmocka_unit_test(inconsistent_prologues_are_refused_with_their_cause),
         cmocka_unit_test(eh_frame_reads_back_as_the_same_rows),
+        cmocka_unit_test(vector_registers_are_checked_and_read_back),
         cmocka_unit_test(damaged_eh_frame_is_read_within_bounds),
     };
     return cmocka_run_group_tests(tests, test_create_runtime, test_destroy_runtime);
