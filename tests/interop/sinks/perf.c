@@ -66,7 +66,7 @@ static void dwarf_call_graphs_pass_through_frameless_code(void **state)
         skip_because("perf cannot record on this machine");
     const char *stacks = test_run_script(
         "JITSCOPE=jitdump perf record -q --no-bpf-event -k mono -e cpu-clock -F 300 --call-graph "
-        "dwarf,8192 "
+        "dwarf,8192 --user-callchains "
         "'" TEST_DEBUGGEE "' 4 100000000\n"
         "perf inject --jit -i perf.data -o perf.jit.data\n"
         "perf script -i perf.jit.data --no-inline -F ip,sym | awk '{ printf \"%s \", $2 }'\n");
