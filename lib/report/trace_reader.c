@@ -251,12 +251,14 @@ static jts_status read_chunk(trace_pass *pass, jts_input *in)
     return JTS_OK;
 }
 
-static jts_status read_header(jts_trace_reader *reader, jts_input *in)
+static jts_status read_header(trace_pass *pass, jts_input *in)
 {
+    jts_trace_reader *reader = pass->reader;
     JTS_TRY(jts_input_need(in, JTS_TRACE_BLOCK_BYTES));
     if (jts_input_left(in) < sizeof reader->header)
         return JTS_FAIL(JTS_ERR_FORMAT, "%s is a trace cut short inside its header", in->name);
     memcpy(&reader->header, in->at, sizeof reader->header);
+    pass->cut_short = jts_input_left(in) < JTS_TRACE_BLOCK_BYTES;
     in->at += JTS_MIN(jts_input_left(in), (size_t)JTS_TRACE_BLOCK_BYTES);
     if (reader->header.version != JTS_TRACE_VERSION)
         return JTS_FAIL(JTS_ERR_FORMAT,
@@ -272,7 +274,12 @@ static void note_shortfalls(const trace_pass *pass, const jts_input *in,
                             const jts_report_options *options)
 {
     const jts_trace_header *header = &pass->reader->header;
-    if (pass->cut_short || in->cut_short)
+    const bool is_cut = pass->cut_short || in->cut_short;
+    if (!pass->reader->entries && !pass->reader->counted && !is_cut && !header->lost &&
+        !pass->damaged)
+        jts_report_note(
+            options, "no call was recorded; counts and traces need a JIT that emits entry sites");
+    if (is_cut)
         jts_report_note(options, "%s is cut short; every whole record in it was read", in->name);
     else if (!header->end_ticks)
         jts_report_note(options, "the process did not finish %s: it was killed or is still running",
@@ -303,7 +310,7 @@ static jts_status read_chunks(trace_pass *pass, jts_input *in)
         return JTS_FAIL(JTS_ERR_UNSUPPORTED,
                         "%s is a call trace; filters by state, timer or time are for tick logs",
                         in->name);
-    JTS_TRY(read_header(pass->reader, in));
+    JTS_TRY(read_header(pass, in));
     for (;;) {
         JTS_TRY(jts_input_need(in, sizeof(jts_trace_chunk)));
         if (!jts_input_left(in))

@@ -198,10 +198,6 @@ static jts_status print_calls(call_table *table, jts_trace_reader *reader, bool 
         jts_put_format(text, ", %.3f ms in calls",
                        (double)jts_trace_ns(reader, table->sum.self) / 1e6);
     jts_put_format(text, ", %" PRIu64 " events lost).\n", reader->header.lost);
-    if (!table->edges.count && !reader->header.lost)
-        jts_report_note(
-            reader->options,
-            "no call was recorded; counts and traces need a JIT that emits entry sites");
     if (table->edges.count && !only_summary) {
         put_function_rows(table, reader);
         put_callers(table);

@@ -105,9 +105,10 @@ function nativeRowsAgreeWithNm(lines) {
 /** @param {string[]} lines */
 function copiedBuiltinsAreNamed(lines) {
   const [, , range] = lines.find((line) => line.startsWith('new,CodeRange,')).split(',').map(Number);
+  const libraries = lines.filter(isLibrary).map((line) => line.split(',').map(Number));
   const copy = [...fs.readFileSync('maps', 'utf8').matchAll(/^(\w+)-(\w+) r-xp (\w+) .* (\/.*)$/gm)]
     .map(([, from, to, offset, path]) => ({ from: parseInt(from, 16), to: parseInt(to, 16), offset: parseInt(offset, 16), path }))
-    .find(({ from, to }) => from > range && to <= range + 2 ** 29 && to - from > 2 ** 20);
+    .find(({ from }) => from > range && from < range + 2 ** 29 && !libraries.some((l) => from >= l[2] && from < l[3]));
   const first = lines.find((line) => line.startsWith('code-creation,Builtin,')).split(',')[4];
   if (!copy || Number(first) === copy.from) return;
   const base = Number(lines.find((line) => line.startsWith(`shared-library,${copy.path},`)).split(',')[2]);

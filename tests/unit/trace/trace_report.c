@@ -199,6 +199,16 @@ static void counts_add_up_across_threads_and_have_no_times(void **state)
     assert_string_equal(result.out, "");
 }
 
+static void an_empty_trace_is_told_from_one_cut_short(void **state)
+{
+    (void)state;
+    begin_file(1, 1, 0);
+    assert_contains(report("--format=folded").err, "no call was recorded");
+    const test_result cut = test_run("head -c 100 t | " REPORT " -");
+    assert_string_equal(
+        cut.err, "jitscope: standard input is cut short; every whole record in it was read\n");
+}
+
 static void a_later_version_is_refused_by_number(void **state)
 {
     (void)state;
@@ -218,6 +228,7 @@ int main(void)
         cmocka_unit_test(a_trace_cut_at_any_byte_gives_its_whole_records),
         cmocka_unit_test(damage_to_one_thread_leaves_the_others),
         cmocka_unit_test(counts_add_up_across_threads_and_have_no_times),
+        cmocka_unit_test(an_empty_trace_is_told_from_one_cut_short),
         cmocka_unit_test(a_later_version_is_refused_by_number),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
