@@ -1,8 +1,6 @@
 /* V8's own tick processor reads the log, and counts as we do. */
 #include "recording.h"
 
-#include <stdlib.h>
-
 /* The rows of a report's section of generated code, as "ticks name". */
 static const char *generated_rows(const char *command)
 {
@@ -22,8 +20,8 @@ static void check_against_each_node(const char *expected)
     if (test_run("command -v node").status != 0)
         skip_because("node is not installed");
     assert_string_equal(generated_rows("node --prof-process"), ours);
-    if (!getenv("JITSCOPE_TOOLS"))
-        skip_because("node 26 is found through JITSCOPE_TOOLS");
+    if (test_run("test -x \"$JITSCOPE_TOOLS/node26/bin/node\"").status != 0)
+        skip_because("node 26 is not under JITSCOPE_TOOLS");
     assert_string_equal(generated_rows("\"$JITSCOPE_TOOLS/node26/bin/node\" --prof-process"), ours);
 }
 
