@@ -50,7 +50,8 @@ jts_status jts_append_open(const char *path, jts_append_file *file, bool *empty)
 static void append_check_descriptor(jts_append_file *file)
 {
     struct stat about;
-    if (fstat(file->fd, &about) != 0 || about.st_dev != file->device || about.st_ino != file->inode)
+    if (fstat(file->fd, &about) != 0 ? errno == EBADF
+                                     : about.st_dev != file->device || about.st_ino != file->inode)
         file->fd = -1;
 }
 
