@@ -1,5 +1,5 @@
 /* A module for unmodified LuaJIT 2.1 that reports its traces: luajit -ljitscope script.lua */
-#include "trace_frame.h"
+#include "frames.h"
 
 #include <lauxlib.h>
 #include <lua.h>
@@ -7,18 +7,22 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_TRACES = 1 << 16 };
+enum { MAX_TRACES = 1 << 16, MAX_LINES = 256, MAX_NAME = 64 };
 
-/* The upvalues of on_trace, and the arguments that LuaJIT gives it. */
+/* The upvalues of on_trace and on_record, and the arguments that LuaJIT gives them. */
 enum { REPORTER = 1, ADDRESSES, FUNCINFO, TRACEMC };
 enum { ARG_EVENT = 1, ARG_TRACE, ARG_FUNCTION, ARG_PC, ARG_PARENT, ARG_EXIT };
+enum { ARG_RECORDED_FUNCTION = 2 };
 
 typedef struct reporter {
     jts_runtime *runtime;            /* NULL once Lua is closing */
     int32_t stack_bytes[MAX_TRACES]; /* that each trace takes for its spills */
     /* Of the trace that is being recorded. */
     char file[FILENAME_MAX];
+    const char *source; /* interned, so the pointer stands for the file */
     uint32_t line;
+    uint32_t lines[MAX_LINES]; /* that it runs in that file, ascending */
+    size_t line_count;
     int32_t inherited_bytes;
 } reporter;
 
@@ -30,22 +34,64 @@ static bool check(jts_status status)
     return status == JTS_OK;
 }
 
+/* The source name and line of two arguments: a function, and a bytecode position in it. */
+static const char *locate(lua_State *L, int function, uint32_t *line)
+{
+    lua_pushvalue(L, lua_upvalueindex(FUNCINFO));
+    lua_pushvalue(L, function);
+    lua_pushvalue(L, function + 1);
+    lua_call(L, 2, 1);
+    lua_getfield(L, -1, "source");
+    lua_getfield(L, -2, "currentline");
+    *line = (uint32_t)lua_tointeger(L, -1);
+    return lua_tostring(L, -2);
+}
+
 static void trace_started(lua_State *L, reporter *r)
 {
     /* A stitched trace has a parent but no exit, and starts from the interpreter like a root. */
     bool is_side_trace = lua_isnumber(L, ARG_EXIT) && lua_tointeger(L, ARG_EXIT) >= 0;
     r->inherited_bytes = is_side_trace ? r->stack_bytes[lua_tointeger(L, ARG_PARENT)] : 0;
 
-    lua_pushvalue(L, lua_upvalueindex(FUNCINFO));
-    lua_pushvalue(L, ARG_FUNCTION);
-    lua_pushvalue(L, ARG_PC);
-    lua_call(L, 2, 1);
-    lua_getfield(L, -1, "source");
-    lua_getfield(L, -2, "currentline");
-    const char *source = lua_tostring(L, -2);
-    bool is_named = source && (*source == '@' || *source == '=');
-    snprintf(r->file, sizeof r->file, "%s", is_named ? source + 1 : "[string]");
-    r->line = (uint32_t)lua_tointeger(L, -1);
+    r->source = locate(L, ARG_FUNCTION, &r->line);
+    r->lines[0] = r->line;
+    r->line_count = r->line > 0;
+    bool is_named = r->source && (*r->source == '@' || *r->source == '=');
+    snprintf(r->file, sizeof r->file, "%s", is_named ? r->source + 1 : "[string]");
+}
+
+static int on_record(lua_State *L)
+{
+    reporter *r = lua_touserdata(L, lua_upvalueindex(REPORTER));
+    uint32_t line;
+    if (locate(L, ARG_RECORDED_FUNCTION, &line) != r->source || line == 0 ||
+        r->line_count == MAX_LINES)
+        return 0;
+    size_t at = 0;
+    while (at < r->line_count && r->lines[at] < line)
+        at++;
+    if (at == r->line_count || r->lines[at] != line) {
+        memmove(&r->lines[at + 1], &r->lines[at], (r->line_count++ - at) * sizeof line);
+        r->lines[at] = line;
+    }
+    return 0;
+}
+
+/* As TRACE_3[6-8 15], or with "..." before the bracket if there are too many lines to list. */
+static void name_trace(const reporter *r, unsigned trace, char name[MAX_NAME])
+{
+    enum { LONGEST_RUN = sizeof " 4294967295-4294967295...]" };
+    char *end = name + sprintf(name, "TRACE_%u[", trace);
+    size_t first = 0;
+    for (size_t last = 0; last < r->line_count && end + LONGEST_RUN <= name + MAX_NAME; last++) {
+        if (last + 1 < r->line_count && r->lines[last + 1] == r->lines[last] + 1)
+            continue;
+        end += sprintf(end, first ? " %u" : "%u", r->lines[first]);
+        if (last > first)
+            end += sprintf(end, "-%u", r->lines[last]);
+        first = last + 1;
+    }
+    sprintf(end, "%s]", first < r->line_count || first == MAX_LINES ? "..." : "");
 }
 
 static void trace_stopped(lua_State *L, reporter *r)
@@ -59,8 +105,8 @@ static void trace_stopped(lua_State *L, reporter *r)
     if (!bytes)
         return;
 
-    char name[16];
-    snprintf(name, sizeof name, "TRACE_%u", trace);
+    char name[MAX_NAME];
+    name_trace(r, trace, name);
     jts_code code = {
         .name = name,
         .address = (uintptr_t)lua_tointeger(L, -1),
@@ -123,6 +169,18 @@ static void push_library_function(lua_State *L, const char *library, const char 
     lua_remove(L, -2);
 }
 
+static void attach(lua_State *L, int module, lua_CFunction listener, const char *event)
+{
+    push_library_function(L, "jit", "attach");
+    lua_pushvalue(L, module);
+    lua_newtable(L);
+    push_library_function(L, "jit.util", "funcinfo");
+    push_library_function(L, "jit.util", "tracemc");
+    lua_pushcclosure(L, listener, TRACEMC);
+    lua_pushstring(L, event);
+    lua_call(L, 2, 0);
+}
+
 LUALIB_API int luaopen_jitscope(lua_State *L);
 
 /* The module's value is the reporter, so it lives until Lua closes. */
@@ -141,13 +199,9 @@ int luaopen_jitscope(lua_State *L)
     push_library_function(L, "jit", "flush");
     lua_call(L, 0, 0);
 
-    push_library_function(L, "jit", "attach");
-    lua_pushvalue(L, module);
-    lua_newtable(L);
-    push_library_function(L, "jit.util", "funcinfo");
-    push_library_function(L, "jit.util", "tracemc");
-    lua_pushcclosure(L, on_trace, TRACEMC);
-    lua_pushstring(L, "trace");
-    lua_call(L, 2, 0);
+    attach(L, module, on_trace, "trace");
+    attach(L, module, on_record, "record");
+    /* The interpreter is what calls a C function. */
+    check(add_interpreter(r->runtime, __builtin_return_address(0)));
     return 1;
 }

@@ -106,6 +106,36 @@ static void a_flush_removes_every_trace_and_later_ones_get_their_own_ticks(void 
     jts_profile_release(profile);
 }
 
+static void a_name_lists_the_lines_that_the_trace_runs(void **state)
+{
+    jts_profile_release(profile_script("local function twice(x)\n"
+                                       "    return x * 2\n"
+                                       "end\n"
+                                       "local x = 0\n"
+                                       "for i = 1, 1000 do\n"
+                                       "    if i < 0 then\n"
+                                       "        x = 0\n"
+                                       "    end\n"
+                                       "    x = twice(x + i) % 7\n"
+                                       "end\n",
+                                       ""));
+    assert_contains(test_read(test_path("ticks.log"), NULL), "TRACE_1[1-2 5-6 9] script.lua:5");
+}
+
+static void interpreted_code_has_a_name_and_its_c_callers(void **state)
+{
+    jts_profile *profile = profile_script(
+        PRELUDE "jit.off() spin(function() local x = 0 for i = 1, 1e6 do x = x + i end end)\n", "");
+    const jts_profile_data *data = jts_profile_get_data(profile);
+    uint64_t ticks = 0;
+    for (const jts_profile_node *node = data->nodes; node < data->nodes + data->node_count; node++)
+        if (strcmp(data->symbols[node->symbol].name, "interpreter") == 0 &&
+            strcmp(data->symbols[data->nodes[node->parent].symbol].name, "lua_pcall") == 0)
+            ticks += node->weight.self;
+    assert_true(ticks > all_ticks(profile) * 3 / 4);
+    jts_profile_release(profile);
+}
+
 static void errors_thrown_on_a_trace_are_still_caught(void **state)
 {
     test_result ran =
@@ -134,6 +164,8 @@ int main(void)
         cmocka_unit_test(a_profile_names_traces_by_file_and_line),
         cmocka_unit_test(samples_in_libm_keep_their_trace_and_its_c_callers),
         cmocka_unit_test(a_flush_removes_every_trace_and_later_ones_get_their_own_ticks),
+        cmocka_unit_test(a_name_lists_the_lines_that_the_trace_runs),
+        cmocka_unit_test(interpreted_code_has_a_name_and_its_c_callers),
         cmocka_unit_test(errors_thrown_on_a_trace_are_still_caught),
         cmocka_unit_test(an_unknown_feature_is_an_error),
     };

@@ -2,7 +2,7 @@
  * `add rsp` just before it stores its number, and gives all of it back before its final jump.
  * LuaJIT does not tell how much, so that is read from the code.
  */
-#include "trace_frame.h"
+#include "frames.h"
 
 #include <string.h>
 
@@ -58,4 +58,40 @@ bool describe_trace(const uint8_t *code, size_t size, uint32_t trace, int32_t in
     if (out->stack_bytes && added_to_rsp(code, size - JUMP_BYTES) == out->stack_bytes)
         set_stack_bytes(out, size - JUMP_BYTES, 0);
     return true;
+}
+
+typedef struct interpreter_search {
+    jts_runtime *runtime;
+    jts_addr inside;
+} interpreter_search;
+
+static jts_status add_if_interpreter(jts_addr address, size_t size, const jts_frame *frame,
+                                     void *user)
+{
+    const interpreter_search *search = user;
+    if (!frame || search->inside - address >= size)
+        return JTS_OK;
+    jts_frame own = *frame;
+    own.own_unwind_data = true;
+    return jts_code_added(search->runtime, &(jts_code){.name = "interpreter",
+                                                       .address = address,
+                                                       .size = size,
+                                                       .kind = JTS_CODE_BUILTIN,
+                                                       .frame = &own});
+}
+
+/* libgcc's. NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+const uint32_t *_Unwind_Find_FDE(void *pc, void *bases[3]);
+
+/* The interpreter has one FDE, which starts with its length and the distance back to its CIE. */
+jts_status add_interpreter(jts_runtime *runtime, void *inside)
+{
+    void *bases[3];
+    const uint32_t *fde = _Unwind_Find_FDE(inside, bases);
+    if (!fde)
+        return JTS_OK;
+    const uint8_t *cie = (const uint8_t *)&fde[1] - fde[1];
+    return jts_eh_frame_read(jts_machine_isa(jts_machine_native()), cie, (size_t)fde[1] + fde[0],
+                             (uintptr_t)cie, add_if_interpreter,
+                             &(interpreter_search){runtime, (uintptr_t)inside});
 }

@@ -1,6 +1,6 @@
-/* The frame description of an x64 trace, which lets a sample in one keep its C callers. */
-#ifndef LUAJIT_TRACE_FRAME_H
-#define LUAJIT_TRACE_FRAME_H
+/* The frames of LuaJIT's code, which let a sample in it keep its C callers. */
+#ifndef LUAJIT_FRAMES_H
+#define LUAJIT_FRAMES_H
 
 #include <jitscope/jitscope.h>
 
@@ -13,5 +13,8 @@ typedef struct trace_frame {
 /* False for code of any other ISA. */
 bool describe_trace(const uint8_t *code, size_t size, uint32_t trace, int32_t inherited_bytes,
                     trace_frame *out);
+
+/* Names the interpreter, which a stripped luajit has no symbol for, from any address in it. */
+jts_status add_interpreter(jts_runtime *runtime, void *inside);
 
 #endif
