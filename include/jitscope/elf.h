@@ -10,6 +10,7 @@ typedef struct jts_elf jts_elf;
 
 typedef struct jts_elf_options {
     /* Where the JIT has loaded a global function, or 0. One such function places its whole section.
+     * A section of static functions is placed by its unwind data, if the JIT has registered that.
      * With NULL, the object's section headers hold the load addresses, as those made for GDB do. */
     jts_addr (*find_function)(const char *name, void *user);
     /* Sees each function before it is added. It may set the tier, token and identity, and emit an

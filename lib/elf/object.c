@@ -33,12 +33,13 @@ static jts_status open_object(jts_elf_object *object, const jts_isa_info *isa, c
     return JTS_OK;
 }
 
-static jts_status list_function(jts_elf_object *object, const GElf_Sym *symbol, const char *name)
+static jts_status list_function(jts_elf_object *object, const GElf_Sym *symbol, uint32_t section,
+                                const char *name)
 {
     const jts_elf_function function = {.code = {.name = name,
                                                 .size = (size_t)symbol->st_size,
                                                 .thumb = symbol->st_value & object->mode_bits},
-                                       .section = symbol->st_shndx,
+                                       .section = section,
                                        .offset = (uint32_t)(symbol->st_value & ~object->mode_bits)};
     const bool is_alias = jts_elf_function_at(object, function.section, function.offset);
     if (is_alias ||
@@ -49,57 +50,82 @@ static jts_status list_function(jts_elf_object *object, const GElf_Sym *symbol, 
     return JTS_FAIL_MEMORY();
 }
 
-/* Fills `bases` with where each section of functions is loaded. */
-static jts_status list_functions(jts_elf_object *object, const jts_elf_options *options,
-                                 jts_map *bases)
+/* Returns the number of the section that holds their names. */
+static size_t find_symbols(jts_elf_object *object)
 {
-    GElf_Shdr table = {0};
-    Elf_Scn *section = NULL;
-    while (table.sh_type != SHT_SYMTAB && (section = elf_nextscn(object->elf, section)))
-        gelf_getshdr(section, &table);
-    object->symbols = elf_getdata(section, NULL);
+    size_t names = SHN_UNDEF;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL;
+         (section = elf_nextscn(object->elf, section)) && gelf_getshdr(section, &header);) {
+        if (header.sh_type == SHT_SYMTAB) {
+            object->symbols = elf_getdata(section, NULL);
+            names = header.sh_link;
+        } else if (header.sh_type == SHT_SYMTAB_SHNDX) {
+            object->symbol_sections = elf_getdata(section, NULL);
+        }
+    }
+    return names;
+}
+
+static jts_status list_functions(jts_elf_object *object, const jts_elf_options *options)
+{
+    const size_t names = find_symbols(object);
     if (!object->symbols)
         return JTS_FAIL(JTS_ERR_FORMAT, "the object has no symbol table, or is cut short");
 
     GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(object->symbols, i, &symbol); i++) {
-        const char *name = elf_strptr(object->elf, table.sh_link, symbol.st_name);
-        GElf_Shdr home;
-        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || !symbol.st_size || !name)
+    uint32_t section;
+    for (size_t i = 0; jts_elf_symbol(object, i, &symbol, &section); i++) {
+        const char *name = elf_strptr(object->elf, names, symbol.st_name);
+        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || !symbol.st_size || !name ||
+            section == SHN_UNDEF)
             continue;
-        if (!gelf_getshdr(elf_getscn(object->elf, symbol.st_shndx), &home))
-            return JTS_FAIL(JTS_ERR_FORMAT, "the section of function %s cannot be read", name);
-        JTS_TRY(list_function(object, &symbol, name));
-        if (jts_map_get(bases, symbol.st_shndx))
+        GElf_Shdr home;
+        const uint64_t offset = symbol.st_value & ~object->mode_bits;
+        if (!gelf_getshdr(elf_getscn(object->elf, section), &home) || home.sh_size > object->size ||
+            offset > home.sh_size || symbol.st_size > home.sh_size - offset)
+            return JTS_FAIL(JTS_ERR_FORMAT, "function %s lies outside the object", name);
+        JTS_TRY(list_function(object, &symbol, section, name));
+        if (jts_map_get(&object->bases, section))
             continue;
         jts_addr base = home.sh_addr;
         if (options->find_function) {
             const bool global = GELF_ST_BIND(symbol.st_info) != STB_LOCAL;
             const jts_addr address = global ? options->find_function(name, options->user) : 0;
-            base = address ? (address & ~object->mode_bits) - (symbol.st_value & ~object->mode_bits)
-                           : 0;
+            base = address ? (address & ~object->mode_bits) - offset : 0;
         }
-        if (base && !jts_map_put(bases, symbol.st_shndx, base))
+        if (base && !jts_map_put(&object->bases, section, base))
             return JTS_FAIL_MEMORY();
     }
     return JTS_OK;
 }
 
-static jts_status place_functions(jts_elf_object *object, const jts_elf_options *options)
+/* Returns a function that is left without an address, or NULL. */
+static const jts_elf_function *assign_addresses(jts_elf_object *object)
 {
-    jts_map bases = {0};
-    jts_status status = list_functions(object, options, &bases);
-    for (size_t i = 0; i < object->functions.count && status == JTS_OK; i++) {
+    const jts_elf_function *unplaced = NULL;
+    for (size_t i = 0; i < object->functions.count; i++) {
         jts_elf_function *function = &object->functions.items[i];
-        const jts_addr base = jts_map_get(&bases, function->section);
-        function->code.address = base + function->offset;
-        if (!base)
-            status = JTS_FAIL(JTS_ERR_NOT_FOUND,
-                              "nothing tells where the section of function %s is loaded",
-                              function->code.name);
+        const jts_addr base = jts_map_get(&object->bases, function->section);
+        if (base)
+            function->code.address = base + function->offset;
+        else
+            unplaced = function;
     }
-    jts_map_free(&bases);
-    return status;
+    return unplaced;
+}
+
+static jts_status place_functions(jts_elf_object *object)
+{
+    if (!assign_addresses(object))
+        return JTS_OK;
+    JTS_TRY(jts_elf_place_by_frames(object));
+    const jts_elf_function *unplaced = assign_addresses(object);
+    if (unplaced)
+        return JTS_FAIL(JTS_ERR_NOT_FOUND,
+                        "nothing tells where the section of function %s is loaded",
+                        unplaced->code.name);
+    return JTS_OK;
 }
 
 static jts_status complete_code(jts_elf_function *function, const jts_elf_options *options,
@@ -145,7 +171,8 @@ static jts_status add_object(jts_runtime *runtime, jts_elf_object *object, const
                              const jts_elf_options *options, jts_elf **added)
 {
     JTS_TRY(open_object(object, &runtime->arch->info, image));
-    JTS_TRY(place_functions(object, options));
+    JTS_TRY(list_functions(object, options));
+    JTS_TRY(place_functions(object));
     JTS_TRY(jts_elf_read_frames(object));
     JTS_TRY(jts_elf_read_lines(object));
     *added = malloc(sizeof **added + object->functions.count * sizeof(added_function));
@@ -164,6 +191,7 @@ static void close_object(jts_elf_object *object)
     }
     free(object->functions.items);
     jts_map_free(&object->by_place);
+    jts_map_free(&object->bases);
     dwfl_end(object->debug);
     free(object->debug_image);
     elf_end(object->elf);
@@ -174,6 +202,8 @@ jts_status jts_elf_added(jts_runtime *runtime, const void *image, size_t size,
                          const jts_elf_options *options, jts_elf **object)
 {
     static const jts_elf_options defaults;
+    if (object)
+        *object = NULL;
     if (!runtime || !image || !size)
         return JTS_FAIL(JTS_ERR_ARGUMENT, "the runtime is NULL, or the image is NULL or empty");
     jts_elf_object read = {
@@ -182,12 +212,10 @@ jts_status jts_elf_added(jts_runtime *runtime, const void *image, size_t size,
     const jts_status status =
         add_object(runtime, &read, image, options ? options : &defaults, &added);
     close_object(&read);
-    if (status != JTS_OK || !object) {
-        free(added);
-        added = NULL;
-    }
-    if (object)
+    if (status == JTS_OK && object)
         *object = added;
+    else
+        free(added);
     return status;
 }
 

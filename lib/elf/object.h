@@ -28,11 +28,24 @@ typedef struct jts_elf_object {
     size_t size;
     Elf *elf;
     Elf_Data *symbols;
+    Elf_Data *symbol_sections; /* where their numbers need more than 16 bits */
+    jts_map bases;             /* where each section of functions is loaded */
     JTS_ARRAY(jts_elf_function) functions;
     jts_map by_place;  /* from 1 */
     char *debug_image; /* which libdwfl relocates */
     Dwfl *debug;
 } jts_elf_object;
+
+/* False past the last symbol. */
+static inline bool jts_elf_symbol(const jts_elf_object *object, size_t index, GElf_Sym *symbol,
+                                  uint32_t *section)
+{
+    if (!gelf_getsymshndx(object->symbols, object->symbol_sections, (int)index, symbol, section))
+        return false;
+    if (symbol->st_shndx != SHN_XINDEX)
+        *section = symbol->st_shndx < SHN_LORESERVE ? symbol->st_shndx : SHN_UNDEF;
+    return true;
+}
 
 static inline uint64_t jts_elf_place(uint64_t section, uint64_t offset)
 {
@@ -46,6 +59,9 @@ static inline jts_elf_function *jts_elf_function_at(const jts_elf_object *object
         jts_map_get(&object->by_place, jts_elf_place(section, offset & ~object->mode_bits));
     return index ? &object->functions.items[index - 1] : NULL;
 }
+
+/* Adds to `bases` the sections that the loaded copy of .eh_frame tells of, if it can be found. */
+jts_status jts_elf_place_by_frames(jts_elf_object *object);
 
 /* Each succeeds if the object has no such section. */
 jts_status jts_elf_read_frames(jts_elf_object *object);
