@@ -1,8 +1,9 @@
 /* orc-run PROGRAM.bc [ARG...]: runs LLVM IR in the ORC JIT, with jitscope told of all its code. */
+#include "program.h"
+
 #include <jitscope/elf.h>
 #include <jitscope/jitscope.h>
 
-#include <llvm-c/Core.h>
 #include <llvm-c/ExecutionEngine.h>
 #include <llvm-c/IRReader.h>
 #include <llvm-c/LLJIT.h>
@@ -11,8 +12,8 @@
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -63,6 +64,12 @@ static bool write_code(jts_addr address, const void *bytes, size_t size, void *u
     return written;
 }
 
+/* LLVM's long no-op. Functions in assembly, and thunks that LLVM adds, start with none. */
+static bool has_room(const char *code)
+{
+    return memcmp(code + strspn(code, "\x66\x2e"), "\x0f\x1f", 2) == 0;
+}
+
 static jts_status emit_site(jts_code *code, void *user)
 {
     enum { ROOM = 32, X64_NOP = 0x90 };
@@ -71,6 +78,8 @@ static jts_status emit_site(jts_code *code, void *user)
     uint8_t site[ROOM];
     memset(site, X64_NOP, sizeof site);
     code->tier = JTS_TIER_OPTIMIZED;
+    if (code->size < ROOM || !has_room((const char *)code->address))
+        return JTS_OK;
     check(jts_emit_entry_site(runtime, &options, site, sizeof site, code->address,
                               &code->entry_site));
     if (!write_code(code->address, site, sizeof site, user))
@@ -78,16 +87,41 @@ static jts_status emit_site(jts_code *code, void *user)
     return JTS_OK;
 }
 
-/* SIGUSR1 switches all sites on and SIGUSR2 off, while the program runs through them. */
-static void *switch_on_signal(void *signals)
+static sem_t signalled;
+static _Atomic bool wanted_on;
+
+static void on_signal(int number)
 {
-    int number;
-    while (sigwait(signals, &number) == 0) {
-        const bool on = number == SIGUSR1;
-        check(jts_site_switch_all(runtime, on));
-        warnx("entry sites are %s", on ? "on" : "off");
-    }
+    wanted_on = number == SIGUSR1;
+    sem_post(&signalled);
+}
+
+static void *switch_sites(void *unused)
+{
+    (void)unused;
+    for (;;)
+        if (sem_wait(&signalled) == 0) {
+            const bool on = wanted_on;
+            check(jts_site_switch_all(runtime, on));
+            warnx("entry sites are %s", on ? "on" : "off");
+        }
     return NULL;
+}
+
+/* SIGUSR1 switches all sites on and SIGUSR2 off while the program runs through them, unless it
+ * handles those signals itself. */
+static void start_switcher(void)
+{
+    sigset_t all, before;
+    pthread_t switcher;
+    sigfillset(&all);
+    sem_init(&signalled, 0, 0);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    if (pthread_create(&switcher, NULL, switch_sites, NULL) != 0)
+        errx(EXIT_FAILURE, "cannot start a thread");
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    signal(SIGUSR1, on_signal);
+    signal(SIGUSR2, on_signal);
 }
 
 static LLVMOrcObjectLayerRef create_linker(void *user, LLVMOrcExecutionSessionRef session,
@@ -106,6 +140,7 @@ static void start_jit(void)
 {
     LLVMInitializeNativeTarget();
     LLVMInitializeNativeAsmPrinter();
+    LLVMInitializeNativeAsmParser();
     LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
     LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(builder, create_linker, NULL);
     check_llvm(LLVMOrcCreateLLJIT(&jit, builder));
@@ -114,6 +149,22 @@ static void start_jit(void)
     LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), libc);
     LLVMOrcObjectTransformLayerSetTransform(LLVMOrcLLJITGetObjTransformLayer(jit), keep_object,
                                             NULL);
+}
+
+static void add_attribute(LLVMValueRef function, const char *name, uint64_t value)
+{
+    LLVMContextRef context = LLVMGetModuleContext(LLVMGetGlobalParent(function));
+    const unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
+    LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+                            LLVMCreateEnumAttribute(context, kind, value));
+}
+
+/* Room for a site at the very start, so with no endbr64 before it, and unwind rules. */
+static void prepare_function(LLVMValueRef function)
+{
+    LLVMAddTargetDependentFunctionAttr(function, "patchable-function-entry", SITE_ROOM);
+    add_attribute(function, "nocf_check", 0);
+    add_attribute(function, "uwtable", LLVM_VERSION_MAJOR < 15 ? 0 : 2);
 }
 
 static void add_module(const char *path)
@@ -127,7 +178,9 @@ static void add_module(const char *path)
         errx(EXIT_FAILURE, "%s: %s", path, message);
     for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
          function = LLVMGetNextFunction(function))
-        LLVMAddTargetDependentFunctionAttr(function, "patchable-function-entry", SITE_ROOM);
+        if (!LLVMIsDeclaration(function))
+            prepare_function(function);
+    program_prepare(module, runtime);
     check_llvm(LLVMOrcLLJITAddLLVMIRModule(jit, LLVMOrcLLJITGetMainJITDylib(jit),
                                            LLVMOrcCreateNewThreadSafeModule(module, context)));
     LLVMOrcDisposeThreadSafeContext(context);
@@ -137,11 +190,6 @@ int main(int argc, char **argv)
 {
     if (argc < 2)
         errx(2, "usage: orc-run PROGRAM.bc [ARG...]");
-    static sigset_t signals;
-    sigaddset(&signals, SIGUSR1);
-    sigaddset(&signals, SIGUSR2);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-
     check(jts_runtime_create(NULL, &runtime));
     check(jts_set_patcher(runtime, &(jts_patcher){.write = write_code}));
     start_jit();
@@ -153,9 +201,7 @@ int main(int argc, char **argv)
                         NULL));
     LLVMDisposeMemoryBuffer(object);
 
-    pthread_t switcher;
-    if (pthread_create(&switcher, NULL, switch_on_signal, &signals) != 0)
-        errx(EXIT_FAILURE, "cannot start a thread");
+    start_switcher();
     /* The program's threads and exit handlers may outlive main, so the JIT stays up. */
-    return ((int (*)(int, char **))entry)(argc - 1, argv + 1);
+    return program_run(find_function, argc - 1, argv + 1);
 }

@@ -67,6 +67,24 @@ static void gdb_sees_both_llvms_code_and_ours(void **state)
     assert_contains(session, "jitscope hook stub"); /* and only ours has the hook stubs */
 }
 
+static void a_program_behaves_as_if_it_were_linked(void **flags)
+{
+    const test_result result =
+        test_run("rm -f *.log *.trace; clang %s -S -emit-llvm '" TEST_SOURCE_DIR
+                 "/tests/interop/orc/features.c' && "
+                 "JITSCOPE=prof,trace " TEST_PROGRAM("orc-run") " features.ll",
+                 (const char *)*flags);
+    assert_string_equal(result.err, "");
+    assert_string_equal(result.out, "first\nsecond\n3.75 10 20 1 1\nat exit\nlast\n");
+    assert_contains(test_run(REPORT " *.trace").out, " 1  *last");
+    /* A static function alone in its section, on a thread of the program's own. */
+    assert_contains(
+        test_run(REPORT
+                 " --format=folded *.log | sed -E 's/ [^;]*features.c[:0-9]*|_\\[.\\]|[*]//g'")
+            .out,
+        ";worker;apart");
+}
+
 static void a_bad_file_is_named(void **state)
 {
     (void)state;
@@ -81,6 +99,9 @@ int main(void)
         cmocka_unit_test(a_profile_has_static_and_inlined_functions_with_their_callers),
         cmocka_unit_test(entries_are_switched_while_it_runs),
         cmocka_unit_test(gdb_sees_both_llvms_code_and_ours),
+        cmocka_unit_test_prestate(a_program_behaves_as_if_it_were_linked, "-O0"),
+        cmocka_unit_test_prestate(a_program_behaves_as_if_it_were_linked,
+                                  "-O3 -g -fcf-protection -fno-asynchronous-unwind-tables"),
         cmocka_unit_test(a_bad_file_is_named),
     };
     return cmocka_run_group_tests(tests, compile, NULL);
