@@ -11,6 +11,20 @@
 /* Code has a zone of its own, so that branches reach. */
 enum { CODE_ZONE = 0x10000000, DATA_ZONE = 0x30000000, ZONES_END = 0x7f000000 };
 
+/* Unicorn's time to add a mapping grows with the square of their number, and on ARM it aborts the
+ * process at 1,024. */
+enum { MOST_MAPPINGS = 500 };
+
+jts_status jts_sim_check_room(const jts_machine *machine)
+{
+    if (((const jts_sim *)machine)->data.count + machine->heap.regions.count < MOST_MAPPINGS)
+        return JTS_OK;
+    return JTS_FAIL(JTS_ERR_LIMIT,
+                    "a simulator holds at most %d pieces of data and regions of code; allocate "
+                    "fewer and larger ones",
+                    MOST_MAPPINGS);
+}
+
 static void *map_low(jts_addr from, size_t size, size_t gap)
 {
     const size_t stride = JTS_MAX(size + gap, (size_t)JTS_HEAP_REGION_BYTES);

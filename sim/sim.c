@@ -41,6 +41,7 @@ static void stack_bounds(const jts_machine *machine, jts_addr *low, jts_addr *hi
 
 static const jts_machine_ops sim_ops = {.write_code = jts_sim_write_code,
                                         .flush_code = jts_sim_flush_code,
+                                        .check_room = jts_sim_check_room,
                                         .alloc_data = jts_sim_alloc_data,
                                         .free_data = jts_sim_free_data,
                                         .call = jts_sim_call_words,

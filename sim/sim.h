@@ -81,6 +81,7 @@ jts_addr jts_sim_map_code(jts_machine *machine, size_t size, jts_addr near);
 jts_status jts_sim_write_code(jts_machine *machine, const jts_code_region *region, jts_addr address,
                               const void *bytes, size_t size);
 void jts_sim_flush_code(jts_machine *machine, jts_addr address, size_t size);
+jts_status jts_sim_check_room(const jts_machine *machine);
 void *jts_sim_alloc_data(jts_machine *machine, size_t size);
 void jts_sim_free_data(jts_machine *machine, void *memory, size_t size);
 bool jts_sim_is_data(const jts_sim *sim, jts_addr address, size_t size);

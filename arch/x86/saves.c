@@ -234,9 +234,9 @@ static void x86_save_everything(const jts_x86_frame *frame)
         jts_x86_xgetbv(a);
         jts_x86_store32(a, JTS_SP, frame->in_use_at, JTS_AX);
     }
-    x86_put_by_state_in_use(frame, x86_save_plain_state, x86_save_by_processor);
     jts_x86_load32(a, JTS_AX, JTS_X86_THREAD, frame->code->machine->errno_offset);
     jts_x86_store32(a, JTS_SP, frame->errno_at, JTS_AX);
+    x86_put_by_state_in_use(frame, x86_save_plain_state, x86_save_by_processor);
 }
 
 static void x86_restore_everything(const jts_x86_frame *frame)

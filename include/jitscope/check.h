@@ -109,8 +109,6 @@ typedef struct jts_check_result {
     const char *check;
     jts_verdict verdict;
     uint64_t seed;
-    /* The port's instructions that it stepped through, and their calls out of a simulator. */
-    uint64_t steps, host_calls;
     char detail[640]; /* what to fix, or why it was not checked; may have several lines */
 } jts_check_result;
 

@@ -17,7 +17,10 @@ typedef struct jts_check {
 
 /* Each list ends with a NULL name. */
 extern const jts_check jts_stack_checks[], jts_register_checks[], jts_return_checks[],
-    jts_hook_checks[], jts_signature_checks[], jts_stepped_checks[];
+    jts_hook_checks[], jts_signature_checks[], jts_stepped_checks[], jts_speed_checks[];
+
+/* Why a check that steps could not run. */
+#define JTS_NEEDS_STEPPING "it steps each instruction, so use the simulator"
 
 /* Sets each combination of the offered hooks in turn, among those that hold all of `needed`:
  *

@@ -2,9 +2,7 @@
 #include "check/checks.h"
 #include "check/walk.h"
 
-enum { STEPPED_SIGNAL_FRAME_BYTES = 12 << 10, STEPPED_PREDICTION_ROUNDS = 8 };
-
-static const char stepped_needs_simulator[] = "it steps each instruction, so use the simulator";
+enum { STEPPED_SIGNAL_FRAME_BYTES = 12 << 10 };
 
 static void destroy_below_sp(jts_rig *rig, const jts_regs *regs)
 {
@@ -23,7 +21,7 @@ static void destroy_below_sp(jts_rig *rig, const jts_regs *regs)
 static const char *check_signals(jts_rig *rig)
 {
     if (!rig->can_step)
-        return stepped_needs_simulator;
+        return JTS_NEEDS_STEPPING;
     jts_rig_step_with(rig, destroy_below_sp);
     unsigned hooks = 0;
     do {
@@ -58,7 +56,7 @@ static void walk_through_call(jts_rig *rig, jts_probe_id probe, unsigned base)
 static const char *check_frames(jts_rig *rig)
 {
     if (!rig->simulator)
-        return stepped_needs_simulator;
+        return JTS_NEEDS_STEPPING;
     jts_rig_step_with(rig, walk_from_step);
     unsigned hooks = 0;
     do {
@@ -81,62 +79,44 @@ static const char *check_frames(jts_rig *rig)
     return NULL;
 }
 
-static void step_only(jts_rig *rig, const jts_regs *regs)
+static bool has_landing_pads(const jts_harness *harness, const jts_port *port)
 {
-    (void)rig, (void)regs;
+    return harness->landing_pad.size && port->site.landing_pad;
 }
 
-static bool rewrites_returns_as_ours(const jts_harness *harness, const jts_port *port)
+static void require_landing_pad(jts_rig *rig, const jts_regs *regs)
 {
-    (void)harness;
-    return !port->set_hooks && !port->site.explicit_exits;
+    const jts_probe_code *probe = &rig->probes[JTS_PROBE_LEAF];
+    if (regs->pc - probe->address >= JTS_PROBE_MAX_BYTES)
+        return;
+    const jts_trace *trace = &rig->trace;
+    if (regs->pc != probe->address) {
+        const jts_addr before = trace->steps[(trace->count - 2) % JTS_TRACE_STEPS].pc;
+        if (!rig->harness->needs_landing_pad(jts_pointer(before)))
+            return;
+    }
+    const jts_opcode pad = rig->harness->landing_pad;
+    const uint64_t found = jts_word_load(regs->pc, pad.size);
+    if (found != pad.bytes)
+        jts_rig_fail(rig, JTS_BLAME_NONE,
+                     "probe+%#llx, which an indirect branch reaches: expected the landing pad "
+                     "%#llx, found %#llx",
+                     JTS_HEX(regs->pc - probe->address), JTS_HEX(pad.bytes), JTS_HEX(found));
 }
 
-/* Returns the address that the function is to return to. */
-static jts_addr prediction_enter(jts_rig *rig, jts_trial *call)
-{
-    jts_trial_begin(rig, call, rig->stack_top);
-    call->depth = 0;
-    jts_trial_enter(rig, call);
-    const jts_addr address = jts_state_pop_return(rig);
-    jts_state_push_return(rig, address);
-    jts_trial_compute(rig, call);
-    return address;
-}
-
-/* jitscope's stubs take a return address over by making a call, so that the return is predicted.
- * With no exit hook they must not make that call. */
-static const char *check_prediction(jts_rig *rig)
+static const char *check_landing_pads(jts_rig *rig)
 {
     if (!rig->can_step)
-        return stepped_needs_simulator;
-    jts_rig_step_with(rig, step_only);
-    for (unsigned round = 0; round < STEPPED_PREDICTION_ROUNDS; round++) {
-        jts_trial call = {0};
-        jts_rig_set_hooks(rig, JTS_OFFERS_EXIT_HOOK);
-        /* An entry that finds a skipped call takes the stub's general path. */
-        if (round % 2 && rig->port->offers & JTS_OFFERS_UNWINDING)
-            prediction_enter(rig, &call);
-        const jts_addr thunk = prediction_enter(rig, &call);
-        if (!jts_rig_ran_just_before(rig, thunk))
-            jts_rig_fail(rig, JTS_BLAME_NONE,
-                         "the return address: expected one that a call left, found %#llx",
-                         JTS_HEX(thunk));
-        jts_trial_leave(rig, &call);
-
-        jts_rig_set_hooks(rig, rig->port->offers & JTS_OFFERS_ENTRY_HOOK);
-        if (prediction_enter(rig, &call) != thunk && jts_rig_ran_just_before(rig, thunk))
-            jts_rig_fail(rig, JTS_BLAME_NONE,
-                         "with no exit hook, the call before %#llx never returns", JTS_HEX(thunk));
-        jts_trial_leave(rig, &call);
-    }
+        return JTS_NEEDS_STEPPING;
+    jts_rig_step_with(rig, require_landing_pad);
+    for (unsigned hooks = 0; jts_next_hooks(rig, &hooks, 0);)
+        jts_trial_run(rig, &(jts_trial){0}, rig->stack_top);
     return NULL;
 }
 
 const jts_check jts_stepped_checks[] = {
     {"stack-signals", check_signals, JTS_WATCH_ALL, .needs_any = JTS_BOTH_HOOKS},
-    {"exit-prediction", check_prediction, .needs = JTS_OFFERS_EXIT_HOOK,
-     .applies = rewrites_returns_as_ours},
+    {"landing-pads", check_landing_pads, .needs_any = JTS_BOTH_HOOKS, .applies = has_landing_pads},
     {"frames", check_frames, .needs = JTS_OFFERS_FRAMES},
     {0},
 };

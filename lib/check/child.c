@@ -169,7 +169,7 @@ static void child_run_check(jts_rig *rig, const jts_check *check)
     memcpy(rig->random, &seed, sizeof rig->random);
     rig->state = rig->clobbers = (jts_state){0};
     rig->watch = check->watch;
-    rig->uses_shadow_space = rig->fills_zeros = false;
+    rig->uses_shadow_space = rig->fills_zeros = rig->at_rest = false;
     rig->situation[0] = '\0';
     rig->returns = rig->unwinds = rig->float_fills = 0;
     jts_rig_set_hooks(rig, 0);

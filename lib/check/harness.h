@@ -90,10 +90,19 @@ typedef struct jts_harness {
     jts_opcode sign, authenticate; /* the link register against sp; empty without signing */
     unsigned scratch;              /* a volatile register that carries no argument */
     jts_opcode jump_to_scratch;
+    bool inline_side_stack; /* jitscope's stubs need no C for the usual entry and exit */
 
-    /* Puts a choice of units back as they are at reset, a different one each `turn`, since a stub
-     * may ask the CPU which are in use. May be NULL. */
+    /* Where an indirect branch must land, and whether an instruction is such a branch. */
+    jts_opcode landing_pad;
+    bool (*needs_landing_pad)(const uint8_t *instruction);
+
+    /* Puts a choice of units back as they are at reset, since a stub may ask the CPU which are in
+     * use. Turn 1 chooses all. May be NULL, and then so may the next two. */
     void (*rest)(const jts_cpu *cpu, jts_cpu_state *state, unsigned turn);
+    /* Code that leaves register 0 zero if the CPU has just said that all are at rest. */
+    void (*put_rest_query)(jts_writer *out, const jts_cpu *cpu);
+    /* The instruction's name, if it is slow and only units in use need it; or else NULL. */
+    const char *(*slow_save)(const jts_cpu *cpu, const uint8_t *instruction);
     /* The first thing that a signal handler does, where the ISA is the host's. May be NULL. */
     void (*enter_handler)(void);
 

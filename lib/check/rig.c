@@ -74,6 +74,11 @@ static void rig_put_code(jts_rig *rig, jts_writer *out)
     rig->sign = rig_put_tail(rig, out);
     jts_put_opcode(out, harness->sign);
     harness->put_jump(out, rig->code, rig->stops[0][JTS_STOP_HELPER].address);
+    if (harness->put_rest_query) {
+        rig->rest_query = rig_put_tail(rig, out);
+        harness->put_rest_query(out, &rig->machine->cpu);
+        harness->put_jump(out, rig->code, rig->stops[0][JTS_STOP_HELPER].address);
+    }
     for (size_t i = 0; i < JTS_PROBE_COUNT; i++) {
         jts_probe_code *probe = &rig->probes[i];
         probe->address = rig->code_end + i * JTS_PROBE_MAX_BYTES;

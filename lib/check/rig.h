@@ -132,7 +132,7 @@ struct jts_rig {
     jts_addr leave;          /* the swap routine that stops call */
     jts_stop_code host;      /* the function that the host calls */
     jts_stop_code stops[JTS_MAX_CONVENTIONS][JTS_STOP_BODY];
-    jts_addr jump_to_scratch, sign;
+    jts_addr jump_to_scratch, sign, rest_query;
     jts_host_call host_calls[JTS_MAX_HOST_CALLS];
     jts_probe_code probes[JTS_PROBE_COUNT];
     jts_addr stack_top; /* on the machine's stack, far below the frames of the kit's C */
@@ -147,13 +147,14 @@ struct jts_rig {
     unsigned float_fills;
     unsigned watch;
     bool uses_shadow_space;
-    bool fills_zeros; /* into the general registers, in place of values of their own */
+    bool fills_zeros; /* into the general registers and the free stack */
+    bool at_rest;     /* callers leave every unit unused, and hooks the floating-point control */
     unsigned hooks;   /* the JTS_OFFERS_ bits of those that are set */
     char situation[256];
     /* The functions whose exits are due, innermost last, and what the hooks have reported. */
     jts_addr pending[JTS_MAX_NESTING];
     size_t pending_count;
-    unsigned entries, returns, unwinds;
+    unsigned entries, returns, unwinds, host_call_count;
 
     bool can_step, tracing, stepping;
     jts_rig_step on_step;

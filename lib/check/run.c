@@ -8,9 +8,9 @@
 enum { RUN_MAX_CHECKS = 32 };
 
 /* Stepping makes a simulator translate all code again, so those checks come last. */
-static const jts_check *const run_lists[] = {jts_stack_checks,     jts_register_checks,
-                                             jts_return_checks,    jts_hook_checks,
-                                             jts_signature_checks, jts_stepped_checks};
+static const jts_check *const run_lists[] = {
+    jts_stack_checks,     jts_register_checks, jts_return_checks, jts_hook_checks,
+    jts_signature_checks, jts_stepped_checks,  jts_speed_checks};
 
 static jts_status run_validate_conventions(const jts_port *port)
 {

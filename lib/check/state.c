@@ -120,9 +120,11 @@ void jts_state_fill(jts_rig *rig, const jts_kept *live, jts_addr sp)
     /* Full, empty and anything, in turn. */
     const unsigned depths[] = {live->floats, 0,
                                (unsigned)(jts_rig_random(rig) % (live->floats + 1))};
-    state_scramble_floats(rig, live->floats ? depths[rig->float_fills++ % JTS_COUNT(depths)] : 0);
+    const bool stacked = live->floats && !rig->at_rest;
+    state_scramble_floats(rig, stacked ? depths[rig->float_fills++ % JTS_COUNT(depths)] : 0);
     if (live->everything && rig->harness->rest)
-        rig->harness->rest(&rig->machine->cpu, &rig->state.cpu, rig->float_fills);
+        rig->harness->rest(&rig->machine->cpu, &rig->state.cpu,
+                           rig->at_rest ? 1 : rig->float_fills);
     for (unsigned reg = 0; rig->fills_zeros && reg < rig->arch->general_count; reg++)
         if (state_is_data_register(rig, reg))
             rig->state.cpu.general[reg] = 0;
@@ -139,7 +141,7 @@ void jts_state_clobber(jts_rig *rig, const jts_kept *kept)
         /* C has a callee keep the floating-point control, so only a stub that promises to restore
          * it sees it changed. */
         if (control->kind == JTS_CONTROL_FLAGS || control->kind == JTS_CONTROL_MASK ||
-            (control->kind == JTS_CONTROL_FLOAT && rig->kept_at_entry.everything))
+            (control->kind == JTS_CONTROL_FLOAT && rig->kept_at_entry.everything && !rig->at_rest))
             control_set(&rig->state, control, ~control_get(&rig->state, control) ^ spared);
     }
     state_scramble_floats(rig, 0);

@@ -81,7 +81,7 @@ void jts_rig_take_step(const jts_regs *regs, void *user)
     if (rig->tracing && rig->simulator)
         trace_note_writers(rig);
     trace->steps[trace->count++ % JTS_TRACE_STEPS] = *regs;
-    rig->result->steps += !own;
+
     if (trace->count > JTS_LOOP_INSTRUCTIONS)
         jts_rig_fail(rig, JTS_BLAME_LATEST, "a loop that does not end");
     if (!own && rig->on_step)

@@ -18,7 +18,7 @@ static const char *const call_stop_names[JTS_STOP_COUNT] = {
 /* So that nothing stale below `end` can stand in for a store that was never made. */
 static void call_scribble(jts_rig *rig, jts_addr end, size_t size)
 {
-    memset(jts_pointer(end - size), (int)(jts_rig_random(rig) | 0x81), size);
+    memset(jts_pointer(end - size), rig->fills_zeros ? 0 : (int)(jts_rig_random(rig) | 0x81), size);
 }
 
 static jts_addr call_guarded(const jts_rig *rig, const jts_trial *call)
@@ -204,7 +204,7 @@ static void call_take_host_call(jts_rig *rig)
     const jts_host_call *host_call = rig->host_calls;
     while (host_call->stop.tail != rig->tail)
         host_call++;
-    rig->result->host_calls++;
+    rig->host_call_count++;
     jts_state_require_c(rig, "host function");
     jts_rig_call_c(rig, host_call->trampoline);
     const jts_addr result = rig->state.cpu.general[0];

@@ -48,6 +48,8 @@ jts_status jts_heap_alloc(jts_code_heap *heap, jts_machine *machine, size_t size
 
     jts_code_region *region = heap_region_with_room(heap, size, near);
     if (!region) {
+        if (machine->ops->check_room)
+            JTS_TRY(machine->ops->check_room(machine));
         if (!JTS_ARRAY_RESERVE(&heap->regions, heap->regions.count + 1))
             return JTS_FAIL_MEMORY();
         const size_t region_size = (size_t)jts_align_up(size, JTS_HEAP_REGION_BYTES);

@@ -70,6 +70,8 @@ jts_status jts_machine_alloc_data(jts_machine *machine, size_t size, void **memo
 {
     if (!machine || !size || !memory)
         return JTS_FAIL_SIGNAL_SAFE(JTS_ERR_ARGUMENT, "data needs a machine, a size and a place");
+    if (machine->ops->check_room)
+        JTS_TRY(machine->ops->check_room(machine));
     *memory = machine->ops->alloc_data(machine, size);
     return *memory ? JTS_OK : JTS_FAIL_MEMORY();
 }

@@ -43,6 +43,9 @@ typedef struct jts_machine_ops {
     jts_status (*write_code)(jts_machine *machine, const jts_code_region *region, jts_addr address,
                              const void *bytes, size_t size);
     void (*flush_code)(jts_machine *machine, jts_addr address, size_t size);
+    /* Fails, with the reason, if no more memory may be mapped. NULL where there is no such limit.
+     */
+    jts_status (*check_room)(const jts_machine *machine);
     void *(*alloc_data)(jts_machine *machine, size_t size);
     void (*free_data)(jts_machine *machine, void *memory, size_t size);
     jts_status (*call)(jts_machine *machine, jts_addr function, const jts_addr *args, size_t count,

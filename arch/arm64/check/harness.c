@@ -127,6 +127,13 @@ static const jts_harness_convention a64_conventions[] = {{
     .ret = {0xd65f03c0, 4},
 }};
 
+static bool a64_needs_landing_pad(const uint8_t *instruction)
+{
+    uint32_t word;
+    memcpy(&word, instruction, sizeof word);
+    return (word & 0xffdffc1f) == 0xd61f0000; /* br or blr */
+}
+
 const jts_harness jts_arm64_harness = {
     .conventions = a64_conventions,
     .convention_count = JTS_COUNT(a64_conventions),
@@ -143,6 +150,8 @@ const jts_harness jts_arm64_harness = {
     .authenticate = {0xd50323bf, 4}, /* autiasp */
     .scratch = JTS_ARM64_IP0,
     .jump_to_scratch = {0xd61f0200, 4},
+    .landing_pad = {0xd503245f, 4}, /* bti c */
+    .needs_landing_pad = a64_needs_landing_pad,
     .put_swap = a64_put_swap,
     .put_stop = a64_put_stop,
     .put_stop_tail = a64_put_stop_tail,

@@ -76,6 +76,53 @@ void jts_x86_harness_rest(const jts_cpu *cpu, jts_cpu_state *state, unsigned tur
         memset(state->vectors + reg * cpu->vector_bytes + 16, 0, cpu->vector_bytes - 16);
 }
 
+static bool tells_units_in_use(const jts_cpu *cpu)
+{
+    return cpu->compact_save && cpu->vector_bytes > 16;
+}
+
+void jts_x86_harness_rest_query(jts_writer *out, const jts_cpu *cpu)
+{
+    const unsigned units = tells_units_in_use(cpu) ? REST_X87 | REST_UPPER_HALVES : 0;
+    if (units)
+        jts_put_int(out, 0xd0010f00000001b9, 8); /* mov ecx, 1; xgetbv */
+    jts_put_int(out, 0xe083 | units << 16, 3);   /* and eax */
+}
+
+static const uint8_t *skip_rex(const uint8_t *code)
+{
+    return code + (code[0] >> 4 == 4);
+}
+
+/* The part of the opcode that is in a ModRM byte; -1 if the operand is a register. */
+static int memory_operation(uint8_t modrm)
+{
+    return modrm >> 6 == 3 ? -1 : modrm >> 3 & 7;
+}
+
+const char *jts_x86_harness_slow_save(const jts_cpu *cpu, const uint8_t *code)
+{
+    code = skip_rex(code);
+    if (code[0] == 0xdb && code[1] == 0xe3)
+        return "fninit";
+    if (code[0] == 0xdd && memory_operation(code[1]) == 6)
+        return "fnsave";
+    if (code[0] == 0xdd && memory_operation(code[1]) == 4)
+        return "frstor";
+    if (code[0] != 0x0f || !tells_units_in_use(cpu))
+        return NULL;
+    if (code[1] == 0xc7 && memory_operation(code[2]) == 4)
+        return "xsavec";
+    return code[1] == 0xae && memory_operation(code[2]) == 5 ? "xrstor" : NULL;
+}
+
+/* An indirect call or jump, with no notrack prefix. */
+bool jts_x86_harness_needs_landing_pad(const uint8_t *code)
+{
+    code = skip_rex(code);
+    return code[0] == 0xff && ((code[1] >> 3 & 7) == 2 || (code[1] >> 3 & 7) == 4);
+}
+
 /* Unlike Linux, qemu leaves the direction flag as it was. */
 void jts_x86_harness_enter_handler(void)
 {

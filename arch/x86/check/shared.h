@@ -11,6 +11,9 @@ extern const jts_float_stack jts_x87_stack;
 
 unsigned jts_x86_harness_masks(const jts_cpu *cpu, unsigned *bytes);
 void jts_x86_harness_rest(const jts_cpu *cpu, jts_cpu_state *state, unsigned turn);
+void jts_x86_harness_rest_query(jts_writer *out, const jts_cpu *cpu);
+const char *jts_x86_harness_slow_save(const jts_cpu *cpu, const uint8_t *code);
+bool jts_x86_harness_needs_landing_pad(const uint8_t *code);
 void jts_x86_harness_enter_handler(void);
 
 /* `numbers` holds the encoding of each of the ISA's general registers. */

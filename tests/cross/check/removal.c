@@ -1,4 +1,5 @@
-/* Turns each instruction of each of jitscope's stubs into a no-op in turn. The kit must notice. */
+/* Turns each instruction of each of jitscope's stubs and sites into a no-op in turn. The kit must
+ * notice. */
 #include "kit.h"
 
 #include "base/error.h"
@@ -7,7 +8,13 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { MAX_STUBS = 4, MAX_SEEN = 32, HOST_CALL_STEPS = 50, MAX_STUB_BYTES = 4096 };
+enum {
+    MAX_STUBS = 4,
+    MAX_SEEN = 32,
+    SITE = MAX_STUBS,
+    LANDING_PAD_BYTES = 4,
+    MAX_STUB_BYTES = 4096
+};
 
 typedef struct stub {
     size_t size;
@@ -16,17 +23,21 @@ typedef struct stub {
 
 /* Shared with the kit's children. */
 static struct plan {
-    stub stubs[MAX_STUBS]; /* of the form, in the order that they are made */
-    size_t stub_count;
+    stub stubs[MAX_STUBS + 1];   /* of the form, in the order that they are made; then its site */
     size_t victim, offset, size; /* size 0: only copy the stubs */
 } * plan;
 
 static jts_port form;
 static size_t stubs_seen;
 
-static bool has_fixed_width(void)
+static bool is_risc(void)
 {
     return kit_isa() == JTS_ISA_ARM || kit_isa() == JTS_ISA_ARM64;
+}
+
+static bool is_thumb(size_t victim)
+{
+    return victim == SITE && form.site.convention == JTS_CONVENTION_THUMB;
 }
 
 static void remove_from(jts_machine *machine, jts_addr address)
@@ -35,52 +46,66 @@ static void remove_from(jts_machine *machine, jts_addr address)
     uint8_t nop[16];
     memset(nop, 0x66, sizeof nop);
     nop[plan->size - 1] = 0x90;
-    if (has_fixed_width())
-        jts_word_store(jts_address(nop), 4, form.isa == JTS_ISA_ARM ? 0xe320f000 : 0xd503201f);
+    const uint32_t arm_nop = is_thumb(plan->victim) ? 0xbf00bf00 : 0xe320f000;
+    if (is_risc())
+        jts_word_store(jts_address(nop), 4, form.isa == JTS_ISA_ARM ? arm_nop : 0xd503201f);
     if (jts_machine_write_code(machine, address + plan->offset, nop, plan->size) != JTS_OK)
         plan->size = 0;
 }
 
+static void visit(jts_machine *machine, size_t index, jts_addr address, size_t size)
+{
+    if (plan->size && index == plan->victim)
+        remove_from(machine, address);
+    if (!plan->size && size <= MAX_STUB_BYTES) {
+        plan->stubs[index].size = size;
+        memcpy(plan->stubs[index].bytes, jts_pointer(address), size);
+    }
+}
+
+static size_t site_bytes;
+
 static void on_code(const jts_code_event *event, void *machine)
 {
-    if (event->type != JTS_EVENT_ADDED || event->code->kind != JTS_CODE_HOOK_STUB)
+    if (event->type != JTS_EVENT_ADDED)
         return;
-    const size_t index = stubs_seen++;
-    if (plan->size && index == plan->victim)
-        remove_from(machine, event->code->address);
-    if (!plan->size && index < MAX_STUBS && event->code->size <= MAX_STUB_BYTES) {
-        plan->stubs[index].size = event->code->size;
-        memcpy(plan->stubs[index].bytes, jts_pointer(event->code->address), event->code->size);
-        plan->stub_count = stubs_seen;
-    }
+    if (event->code->kind != JTS_CODE_HOOK_STUB)
+        site_bytes = event->code->entry_site.size;
+    else if (stubs_seen < MAX_STUBS)
+        visit(machine, stubs_seen++, event->code->address, event->code->size);
 }
 
 static jts_status compile_mutant(const jts_port *port, const jts_probe *probe)
 {
+    (void)port;
     static bool listening;
     if (!listening)
         JTS_TRY(
             jts_listener_add(probe->runtime, on_code, jts_runtime_machine(probe->runtime), true));
     listening = true;
-    return form.compile(port, probe);
+    JTS_TRY(form.compile(&form, probe));
+    visit(jts_runtime_machine(probe->runtime), SITE, probe->address, site_bytes);
+    return JTS_OK;
 }
 
-/* The work of the latest run. A host call stands for the C code behind it. */
-static uint64_t steps_taken;
+/* False once a run has found that this CPU cannot show which way a stub saves its units. */
+static bool shows_saves = true;
 
 static bool passes(const char *only)
 {
     jts_port port = form;
     port.compile = compile_mutant;
+    /* A switch refuses any changed site, so only the gate's removal is tried with switching. */
+    port.site.patchable &=
+        plan->victim != SITE || plan->offset == (form.isa == JTS_ISA_ARM ? 0 : LANDING_PAD_BYTES);
     jts_check_options options = kit_options();
     options.only = only;
     options.stop_at_failure = true;
     jts_check_report report = {0};
     assert_ok(jts_check_run(&port, &options, &report));
     const bool passed = jts_check_passed(&report);
-    steps_taken = 0;
-    for (size_t i = 0; i < report.count; i++)
-        steps_taken += report.items[i].steps + HOST_CALL_STEPS * report.items[i].host_calls;
+    const jts_check_result *saves = kit_result(&report, "speed-saves");
+    shows_saves &= !saves || saves->verdict != JTS_CHECK_NOT_CHECKED;
     jts_check_report_free(&report);
     return passed;
 }
@@ -96,17 +121,18 @@ typedef struct listing {
 } listing;
 
 /* By LLVM, since Capstone lacks SVE and parts of AVX-512. */
-static void disassemble(const stub *code, listing *lines)
+static void disassemble(size_t victim, listing *lines)
 {
+    const stub *code = &plan->stubs[victim];
     static const char *const targets[][2] = {[JTS_ISA_ARM] = {"elf32-littlearm", "--triple=armv7a"},
                                              [JTS_ISA_ARM64] = {"elf64-aarch64", "--mattr=+sve"},
                                              [JTS_ISA_X86] = {"elf32-i386", ""},
                                              [JTS_ISA_X64] = {"elf64-x86-64", ""}};
     test_write(test_path("stub"), code->bytes, code->size);
-    const test_result result =
-        test_run("llvm-objcopy -I binary -O %s --strip-all --rename-section .data=.text,code stub "
-                 "stub.o && llvm-objdump -d --no-show-raw-insn %s stub.o",
-                 targets[form.isa][0], targets[form.isa][1]);
+    const test_result result = test_run(
+        "llvm-objcopy -I binary -O %s --strip-all --rename-section .data=.text,code stub "
+        "stub.o && llvm-objdump -d --no-show-raw-insn %s stub.o",
+        targets[form.isa][0], is_thumb(victim) ? "--triple=thumbv7a" : targets[form.isa][1]);
     assert_int_equal(result.status, 0);
     assert_null(strstr(result.out, "<unknown>"));
     lines->count = 0;
@@ -120,6 +146,9 @@ static void disassemble(const stub *code, listing *lines)
             offset, code->size - offset, test_format("%.*s", (int)strcspn(text, "\n"), text)};
     }
     require(lines->count > 0);
+    /* An x64 site's two pops lie inside its last nop. */
+    for (size_t left = 2; left && victim == SITE && form.isa == JTS_ISA_X64; left--)
+        lines->items[lines->count++] = (instruction){code->size - left, 1, "popq\t%rax"};
 }
 
 /* Under qemu, only what the simulator lacks: SVE's instructions, and any that prepares one. */
@@ -130,43 +159,40 @@ static bool is_left_to_simulator(const stub *code, size_t offset)
            (code->bytes[offset + 7] & GROUP_MASK) != SVE_GROUP;
 }
 
-/* On real x64 hardware the default stub asks which units are in use, and picks the cheaper of two
- * exact ways to save them. Whether a step count shows that, or a wider mask than the stub's,
- * depends on the CPU. */
-static bool depends_on_cpu_model(const char *text)
+/* The default stub of x64 asks the CPU which units are in use, to pick the cheaper exact save. */
+static bool only_chooses_a_save(const char *text)
 {
-    static const char *const starts[] = {"xgetbv", "testb", "fnst", "cmpq\t$", "je\t"};
-    if (test_is_simulated() || has_fixed_width() || form.site.save != JTS_SAVE_ALL)
-        return false;
+    static const char *const starts[] = {"xgetbv", "testb", "fnst", "cmpq\t$", "je\t", "movl\t"};
     for (size_t i = 0; i < JTS_COUNT(starts); i++)
         if (!strncmp(text, starts[i], strlen(starts[i])))
             return true;
-    return !strncmp(text, "movl", 4) && (strstr(text, "%eax") || strstr(text, "%ecx"));
+    return false;
 }
 
-static unsigned excused, removals, slowdowns, survivors;
+static unsigned removals, survivors, unshown;
 
-static void remove_each_instruction(size_t victim, const listing *lines, uint64_t intact_steps)
+static void remove_each_instruction(size_t victim, const listing *lines)
 {
     plan->victim = victim;
     for (const instruction *line = lines->items; line < lines->items + lines->count; line++) {
-        if (is_left_to_simulator(&plan->stubs[victim], line->offset))
+        if (is_left_to_simulator(&plan->stubs[victim], line->offset) ||
+            !strncmp(line->text, "nop", 3))
             continue;
         plan->offset = line->offset;
         plan->size = line->size;
         removals++;
-        /* This group watches everything, so it ends most mutants soonest. */
-        const bool passed = passes("hook") && passes(NULL);
+        /* The first group watches everything, so it ends most mutants soonest. */
+        const bool passed = passes("hook") && passes("speed") && passes(NULL);
         require(plan->size);
         if (!passed)
             continue;
-        /* What only chooses a fast path shows in the number of instructions run. */
-        const bool slower = steps_taken > intact_steps;
-        const bool is_excused = !slower && depends_on_cpu_model(line->text);
-        ++*(slower ? &slowdowns : is_excused ? &excused : &survivors);
-        if (!slower)
-            print_message("%s, stub %zu, %#zx: %s: %s\n", form.name, victim, line->offset,
-                          line->text, is_excused ? "not shown on this CPU" : "NOT NEEDED");
+        if (!shows_saves && form.isa == JTS_ISA_X64 && only_chooses_a_save(line->text)) {
+            unshown++;
+            continue;
+        }
+        survivors++;
+        print_message("%s, %s, %#zx: %s is not needed\n", form.name,
+                      victim == SITE ? "the site" : "a stub", line->offset, line->text);
     }
 }
 
@@ -207,17 +233,20 @@ static void the_kit_catches_every_removal(void **state)
             continue;
         *plan = (struct plan){0};
         require(passes(NULL));
-        const uint64_t intact_steps = steps_taken;
-        require(plan->stub_count > 0);
-        for (size_t victim = 0; victim < plan->stub_count; victim++) {
+        require(plan->stubs[0].size && plan->stubs[SITE].size);
+        for (size_t victim = 0; victim <= SITE; victim++) {
             static listing lines;
-            disassemble(&plan->stubs[victim], &lines);
+            if (!plan->stubs[victim].size || (victim == SITE && !test_is_simulated()))
+                continue;
+            disassemble(victim, &lines);
             if (is_new(&lines))
-                remove_each_instruction(victim, &lines, intact_steps);
+                remove_each_instruction(victim, &lines);
         }
     }
-    print_message("%u removals: %u fail a check, %u only run more instructions\n", removals,
-                  removals - slowdowns - survivors - excused, slowdowns);
+    print_message("%u removals: %u fail a check\n", removals, removals - survivors - unshown);
+    if (unshown)
+        print_message("skipped: %u removals, since stepping keeps this CPU's units in use\n",
+                      unshown);
     assert_int_equal(survivors, 0);
 }
 

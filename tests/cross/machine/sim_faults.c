@@ -139,6 +139,20 @@ static void data_cannot_be_overrun_run_or_used_once_freed(void **state)
     require_bad_store(data);
 }
 
+static void too_many_pieces_of_memory_are_refused(void **state)
+{
+    (void)state;
+    host_identity();
+    snippet_load(sim, store, NULL);
+    void *memory;
+    for (unsigned i = 0; i < 496; i++)
+        assert_ok(jts_machine_alloc_data(sim, 1, &memory));
+    assert_fails(jts_machine_alloc_data(sim, 1, &memory), JTS_ERR_LIMIT, "at most 500");
+    jts_addr code;
+    assert_fails(jts_machine_alloc_code(sim, JTS_HEAP_REGION_BYTES, &code), JTS_ERR_LIMIT,
+                 "at most 500");
+}
+
 static void endless_recursion_overflows_the_stack_only(void **state)
 {
     (void)state;
@@ -173,6 +187,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_system_call_is_a_fault, start, stop),
         cmocka_unit_test_setup_teardown(a_store_into_code_is_a_fault, start, stop),
         cmocka_unit_test_setup_teardown(data_cannot_be_overrun_run_or_used_once_freed, start, stop),
+        cmocka_unit_test_setup_teardown(too_many_pieces_of_memory_are_refused, start, stop),
         cmocka_unit_test_setup_teardown(endless_recursion_overflows_the_stack_only, start, stop),
         cmocka_unit_test_setup_teardown(an_endless_loop_exhausts_the_budget, start_with_budget,
                                         stop),
