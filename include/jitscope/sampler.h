@@ -36,7 +36,7 @@ typedef struct jts_sample {
     size_t count; /* of the frames written */
     jts_vm_state state;
     jts_addr callback;  /* the external callback that is running, or 0 */
-    jts_walk_stop stop; /* anything but JTS_WALK_COMPLETE is a truncated stack */
+    jts_walk_stop stop; /* see jts_walk_is_truncated */
 } jts_sample;
 
 /* For the embedder's own sampler; ours need not run. Writes at most `limit` frames of the calling

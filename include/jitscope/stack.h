@@ -28,8 +28,14 @@ typedef enum jts_walk_stop {
     JTS_WALK_OUT_OF_BOUNDS, /* a read outside the stack */
     JTS_WALK_NO_PROGRESS,   /* a caller's frame was not above its callee's */
     JTS_WALK_UNKNOWN_CODE,  /* nothing describes the frame */
-    JTS_WALK_TOO_DEEP       /* the caller's limit was reached */
+    JTS_WALK_TOO_DEEP,      /* the caller's limit was reached */
+    /* On ARM, where libc starts threads with no unwind data: the frame is C that has none, and no
+     * generated frame lies beyond it. */
+    JTS_WALK_ONLY_C_LEFT
 } jts_walk_stop;
+
+/* Whether a profile counts a stack that ended so as truncated. Signal-safe. */
+JTS_API bool jts_walk_is_truncated(jts_walk_stop stop);
 
 /* Lives on the caller's stack and needs no clean-up. */
 typedef struct jts_walker {
@@ -56,8 +62,8 @@ JTS_API jts_status jts_walk_prepare(jts_runtime *runtime);
 JTS_API void jts_set_fibre_stack(jts_runtime *runtime, const void *low, size_t size);
 
 /* Maps a stack location to wherever a profiler keeps the return address that was there, or to
- * itself. An address that is in a register is offered as the location of a copy. It must be
- * signal-safe. */
+ * itself. An address that is in a register is offered as the location of a copy. An exception asks
+ * it about each generated frame that it leaves. It must be signal-safe. */
 typedef uintptr_t (*jts_resolver)(uintptr_t return_addr_location, void *user);
 
 /* A second resolver is JTS_ERR_BUSY. NULL clears it and always succeeds. */

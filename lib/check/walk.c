@@ -80,7 +80,8 @@ static void walk_require_frame(jts_rig *rig, const jts_regs *regs, const jts_wal
         [JTS_WALK_OUT_OF_BOUNDS] = "left the stack",
         [JTS_WALK_NO_PROGRESS] = "found a frame that is not above its callee's",
         [JTS_WALK_UNKNOWN_CODE] = "met code that nothing describes",
-        [JTS_WALK_TOO_DEEP] = "went too deep"};
+        [JTS_WALK_TOO_DEEP] = "went too deep",
+        [JTS_WALK_ONLY_C_LEFT] = "met C code with no unwind data"};
     const char *name = stop == JTS_STOP_CALLER ? "the caller" : "the caller's caller";
     const jts_addr pc = jts_rig_stop(rig, rig->convention, stop)->address & ~rig->arch->mode_bits;
     if (!frame)

@@ -48,7 +48,7 @@ static void recorder_on_tick(const jts_tick *tick, void *user)
         .time_ns = tick->time_ns,
         .thread = tick->thread,
         .state = tick->state,
-        .truncated = tick->stop != JTS_WALK_COMPLETE,
+        .truncated = jts_walk_is_truncated(tick->stop),
         .callback = tick->callback ? recorder_resolve(recorder, tick->callback) : NULL,
         .frames = frames,
         .depth = JTS_MIN(tick->depth, JTS_COUNT(frames))};

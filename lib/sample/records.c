@@ -184,7 +184,7 @@ void jts_log_put_tick(jts_writer *out, const jts_tick *tick, uint64_t time_us)
                                           [JTS_WALK_NO_PROGRESS] = "no-progress",
                                           [JTS_WALK_UNKNOWN_CODE] = "unknown-code",
                                           [JTS_WALK_TOO_DEEP] = "too-deep"};
-    if (tick->stop != JTS_WALK_COMPLETE)
+    if (jts_walk_is_truncated(tick->stop))
         jts_put_format(out, "jitscope-truncated,%s\n", reasons[tick->stop]);
     if (tick->entry > 1)
         log_addresses_record(out, "jitscope-inner", tick->frames + 1, tick->entry - 1);

@@ -10,7 +10,7 @@ typedef struct jts_tick {
     uint64_t time_ns; /* of jts_os_now_ns */
     uint32_t thread;
     jts_vm_state state;
-    jts_walk_stop stop; /* anything but JTS_WALK_COMPLETE is a truncated stack */
+    jts_walk_stop stop; /* see jts_walk_is_truncated */
     jts_addr callback;  /* if not 0, the external callback, which stands in for frames[0] */
     /* Innermost first. frames[0] is the pc, and each later one lies inside its call instruction.
      * Interpreter frames are addresses in registered bytecode. */

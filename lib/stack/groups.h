@@ -10,8 +10,7 @@ typedef struct jts_unwind_entry {
     uintptr_t address;
     uint32_t size;
     uint32_t fde; /* its offset in the section */
-    /* Never on a 4 GiB boundary, as libgcc takes a table that starts with 32 zero bits for empty.
-     */
+    /* Never on a 4 GiB boundary: libgcc takes a table that starts with 32 zero bits for empty. */
     uint8_t section[];
 } jts_unwind_entry;
 

@@ -119,3 +119,27 @@ bool jts_walk_recover(jts_walk *walk)
     jts_lookup_frame_record(arch, row);
     return has_record;
 }
+
+jts_walk_stop jts_walk_dead_end(jts_walk *walk)
+{
+    enum { MOST_OUTER_BYTES = 32 << 10, LOWEST_CODE = 4096 };
+    const jts_addr sp = walk->regs.general[walk->sp];
+    const jts_addr end = walk->low + walk->span;
+    /* Where .eh_frame is the rule, the frames that start a thread have it. */
+    if (!walk->arch->frames->read_index || walk->here.kind != JTS_PC_NATIVE || walk->interrupted ||
+        !walk->span || end - sp > MOST_OUTER_BYTES)
+        return JTS_WALK_UNKNOWN_CODE;
+    for (jts_addr at = sp; at < end; at += walk->word_bytes) {
+        jts_addr location = at;
+        jts_addr value;
+        if (!jts_walk_read_return(walk, &location, &value) ||
+            (value >= LOWEST_CODE && returns_to_generated_code(walk, value)))
+            return JTS_WALK_UNKNOWN_CODE;
+    }
+    return JTS_WALK_ONLY_C_LEFT;
+}
+
+bool jts_walk_is_truncated(jts_walk_stop stop)
+{
+    return stop != JTS_WALK_COMPLETE && stop != JTS_WALK_ONLY_C_LEFT;
+}

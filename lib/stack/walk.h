@@ -74,4 +74,7 @@ bool jts_walk_read_return(jts_walk *walk, jts_addr *location, jts_addr *value);
 /* For a frame that nothing describes: makes a row for it from what is on the stack. */
 bool jts_walk_recover(jts_walk *walk);
 
+/* Why the walk stops at a frame that could not be recovered. */
+jts_walk_stop jts_walk_dead_end(jts_walk *walk);
+
 #endif

@@ -200,7 +200,7 @@ WALK_INLINE bool walk_step(jts_walk *walk)
         if (walk->here.kind == JTS_PC_HOST_RETURN)
             return walk_leave_guest_call(walk);
         if (!walk_settle_row(walk))
-            return walk_stop(walk, JTS_WALK_UNKNOWN_CODE);
+            return walk_stop(walk, jts_walk_dead_end(walk));
         leaf = walk->here.flags & JTS_PC_LEAF_ONLY ? walk->here.owner : 0;
     }
 

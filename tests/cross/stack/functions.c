@@ -368,7 +368,7 @@ void test_walk_finish(test_walk *walk, jts_walker *walker)
 jts_walk_stop test_last_stop(void)
 {
     const bool arm = jts_machine_isa(test_machine()) == JTS_ISA_ARM;
-    return arm && !test_is_simulated() ? JTS_WALK_UNKNOWN_CODE : JTS_WALK_COMPLETE;
+    return arm && !test_is_simulated() ? JTS_WALK_ONLY_C_LEFT : JTS_WALK_COMPLETE;
 }
 
 const char *test_walk_kinds(const test_walk *walk)

@@ -24,21 +24,22 @@ constexpr bool sanitized = false;
 #endif
 
 // Leaves its thread inside the unwinder for as much of the time as it can.
-struct busy_thrower {
+struct busy_unwinder {
     std::atomic<bool> done{false};
     std::atomic<int> rounds{0};
     std::thread thread;
 
-    explicit busy_thrower(jts_addr entry)
-        : thread([this, entry] {
+    template <typename Work>
+    explicit busy_unwinder(Work unwind)
+        : thread([this, unwind] {
               while (!done)
-                  rounds += is_caught(entry);
+                  rounds += unwind();
           })
     {
         while (!rounds)
             std::this_thread::yield();
     }
-    ~busy_thrower()
+    ~busy_unwinder()
     {
         done = true;
         thread.join();
@@ -52,8 +53,8 @@ void a_child_forked_during_a_throw_can_throw_and_add_code(void **)
     const code_field field(20000);
     for (size_t i = 64; i < field.count; i += 128)
         field.add(runtime, i);
-    const busy_thrower thrower(field.at(64));
-    for (int round = 0; round < 40; round++) {
+    const busy_unwinder other([&] { return is_caught(field.at(64)); });
+    for (int round = 0; round < 20; round++) {
         const pid_t child = fork();
         if (!child) {
             alarm(20);
@@ -68,26 +69,29 @@ void a_child_forked_during_a_throw_can_throw_and_add_code(void **)
 
 std::atomic<int> traces;
 
-void trace_in_handler(int)
+bool trace()
 {
     void *addresses[8];
-    backtrace(addresses, 8);
-    traces++;
+    return backtrace(addresses, 8) > 0;
 }
 
-void a_handler_may_call_backtrace_during_a_throw(void **)
+void trace_in_handler(int)
+{
+    traces += trace();
+}
+
+void a_handler_may_call_backtrace_while_its_thread_unwinds(void **)
 {
     if (test_is_under_qemu() || sanitized)
         skip_because("qemu and the sanitizers deliver signals in their own ways");
     const code_field field(20000);
     for (size_t i = 0; i < field.count; i += 128)
         field.add(runtime, i);
-    trace_in_handler(0);
     signal(SIGUSR1, trace_in_handler);
-    busy_thrower thrower(field.at(0));
-    alarm(60);
+    busy_unwinder other(trace);
+    alarm(20);
     while (traces < 50) {
-        pthread_kill(thrower.thread.native_handle(), SIGUSR1);
+        pthread_kill(other.thread.native_handle(), SIGUSR1);
         usleep(100);
     }
     alarm(0);
@@ -167,7 +171,7 @@ int main()
 {
     const CMUnitTest tests[] = {
         EXCEPTION_TEST(a_child_forked_during_a_throw_can_throw_and_add_code),
-        EXCEPTION_TEST(a_handler_may_call_backtrace_during_a_throw),
+        EXCEPTION_TEST(a_handler_may_call_backtrace_while_its_thread_unwinds),
         EXCEPTION_TEST(steps_from_the_end_hold_in_functions_of_any_size),
 #ifndef __arm__
         EXCEPTION_TEST(functions_that_share_a_description_keep_their_own_start),

@@ -57,11 +57,16 @@ static bool has_both_callers(void)
     return false;
 }
 
-static void assert_whole_stack(void)
+static void assert_whole_stack_until(jts_walk_stop stop)
 {
     assert_string_equal(test_walk_kinds(&walk), "XGGE");
     assert_true(has_both_callers());
-    assert_int_equal(walk.stop, test_last_stop());
+    assert_int_equal(walk.stop, stop);
+}
+
+static void assert_whole_stack(void)
+{
+    assert_whole_stack_until(test_last_stop());
 }
 
 __attribute__((noinline)) static uintptr_t walk_here(uintptr_t value)
@@ -164,7 +169,7 @@ static void an_exit_frame_stands_in_for_missing_unwind_data(void **state)
     (void)state;
     run_under_generated_code((uintptr_t(*)(uintptr_t))plugin_call, (uintptr_t)walk_here);
     assert_false(has_both_callers());
-    assert_int_not_equal(walk.stop, JTS_WALK_COMPLETE);
+    assert_true(jts_walk_is_truncated(walk.stop));
 
     add_two_functions(test_add_exit_frame(runtime, (uintptr_t)plugin_call, 1));
     test_call(outer.entry, (uintptr_t)walk_here);
@@ -220,7 +225,8 @@ static void a_thread_that_never_attached_is_walked(void **state)
     assert_int_equal(pthread_create(&thread, NULL, call_outer, NULL), 0);
     pthread_join(thread, &spoiled_errno);
     assert_null(spoiled_errno);
-    assert_whole_stack();
+    /* With no bounds, there is no telling what lies beyond C that has no unwind data. */
+    assert_whole_stack_until(is_arm() ? JTS_WALK_UNKNOWN_CODE : JTS_WALK_COMPLETE);
 }
 
 static void fibre_main(void)

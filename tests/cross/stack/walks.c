@@ -285,7 +285,7 @@ static uintptr_t walk_garbage(uintptr_t value)
     const jts_addr sp = test_generated_frame(&walk, 0)->sp;
     const jts_addr mask = arch->info.word_bytes == 4 ? UINT32_MAX : UINT64_MAX;
     const jts_addr near[] = {0, sp, outer.code.address, inner.code.address, mask};
-    unsigned stops[JTS_WALK_TOO_DEEP + 1] = {0};
+    unsigned stops[JTS_WALK_ONLY_C_LEFT + 1] = {0};
     uint64_t seed = 3;
     for (unsigned round = 0; round < 1000; round++) {
         jts_regs regs;

@@ -3,11 +3,13 @@
 
 #include "arch/frames.h"
 #include "arch/host.h"
+#include "os/imports.h"
 #include "runtime/runtime.h"
 #include "stack/state.h"
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <execinfo.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -203,6 +205,19 @@ static void exceptions_cross_generated_code_with_an_indexed_libgcc(void **state)
     }
 }
 
+static void the_host_unwinds_after_closing_a_library_that_holds_jitscope(void **state)
+{
+    (void)state;
+    void *addresses[64];
+    const int depth = backtrace(addresses, JTS_COUNT(addresses));
+    void *library = dlopen(EMBEDDER, RTLD_NOW);
+    require(library);
+    assert_true(((bool (*)(void))dlsym(library, "embedder_run"))());
+    assert_null(jts_os_import_slot(library, "calloc")); /* as it is read-only */
+    dlclose(library);
+    assert_int_equal(backtrace(addresses, JTS_COUNT(addresses)), depth);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -210,6 +225,7 @@ int main(void)
         cmocka_unit_test(a_compilers_unwind_data_becomes_descriptions_that_are_accepted),
         cmocka_unit_test(readelf_finds_our_rows_in_our_unwind_data_on_every_isa),
         cmocka_unit_test(exceptions_cross_generated_code_with_an_indexed_libgcc),
+        cmocka_unit_test(the_host_unwinds_after_closing_a_library_that_holds_jitscope),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
