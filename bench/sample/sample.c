@@ -84,7 +84,7 @@ static int stop_peer(void)
     return state.samples_gathered;
 }
 
-enum { SIGNALS_PER_ROUND = 2000, SIGNAL_ROUNDS = 40, LOGGED_ROUNDS = 5, LOGGED_BATCHES = 10 };
+enum { SIGNALS_PER_ROUND = 200, SIGNAL_ROUNDS = 200, LOGGED_ROUNDS = 5, LOGGED_BATCHES = 100 };
 
 static int signal_to_send;
 
@@ -113,9 +113,23 @@ static void time_signals(chain_function chain, double (*now_ns)(void), int round
     }
 }
 
+/* With this set, gperftools follows frame pointers in place of calling libunwind. */
+static bool peer_follows_frame_pointers(void)
+{
+    return getenv("TCMALLOC_STACKTRACE_METHOD");
+}
+
+static void peer_row(const char *name, const char *unit, double ours, double peer, double floor)
+{
+    const bool fp = peer_follows_frame_pointers();
+    char full[64];
+    snprintf(full, sizeof full, "%s%s", name, fp ? "-fp" : "");
+    bench_row(full, unit, ours, peer, fp ? "gperftools (frame pointers)" : "gperftools", floor);
+}
+
 static void own_work_row(const char *name, const double ns[CONTENDERS])
 {
-    bench_row(name, "ns", ns[OURS] - ns[FLOOR], ns[PEER] - ns[FLOOR], "gperftools", 0);
+    peer_row(name, "ns", ns[OURS] - ns[FLOOR], ns[PEER] - ns[FLOOR], 0);
 }
 
 static void measure_own_work(chain_function chain)
@@ -126,7 +140,7 @@ static void measure_own_work(chain_function chain)
     double ns[CONTENDERS];
     time_signals(chain, bench_now_ns, SIGNAL_ROUNDS, 1, ns);
     own_work_row("sample-own-work", ns);
-    bench_row("sample-signal", "ns", ns[OURS], ns[PEER], "gperftools", ns[FLOOR]);
+    peer_row("sample-signal", "ns", ns[OURS], ns[PEER], ns[FLOOR]);
     time_signals(native_chain, bench_now_ns, SIGNAL_ROUNDS, 1, ns);
     own_work_row("sample-own-work-native", ns);
     time_signals(chain, cpu_ns, LOGGED_ROUNDS, LOGGED_BATCHES, ns);
@@ -135,11 +149,11 @@ static void measure_own_work(chain_function chain)
         exit(EXIT_FAILURE);
 }
 
-/* About a tenth of a second, at a speed that does not depend on the caches. */
+/* About 20 ms, at a speed that does not depend on the caches. */
 static void work(void)
 {
     uint64_t value = 1;
-    for (int i = 0; i < 80000000; i++) {
+    for (int i = 0; i < 16000000; i++) {
         value = value * 6364136223846793005U + 1;
         __asm__ volatile("" : "+r"(value));
     }
@@ -167,10 +181,10 @@ static void measure_interval(chain_function chain, unsigned kilohertz)
     const unsigned asked_us = 1000 / kilohertz;
     bench_check(jts_sampler_configure(runtime, &(jts_sampler_options){.interval = asked_us}));
     bench_check(jts_profiler_start(runtime, "bench", NULL));
-    const double our_us = time_work_us(chain, 10);
+    const double our_us = time_work_us(chain, 50);
     const double ours = our_us / (double)stop_ours();
     start_peer();
-    const double peer_us = time_work_us(chain, 10);
+    const double peer_us = time_work_us(chain, 50);
     char name[32];
     snprintf(name, sizeof name, "sample-interval-%ukhz", kilohertz);
     bench_row(name, "us", ours, peer_us / stop_peer(), "gperftools", asked_us);
@@ -184,6 +198,8 @@ static double time_work_under(int who, chain_function chain, timer_t timer)
         bench_check(jts_profiler_start(runtime, "bench", NULL));
     else if (who == PEER)
         start_peer();
+    for (int i = 0; i < 2; i++) /* past the start, when both profilers do more */
+        chain(work);
     const double us = time_work_us(chain, 1);
     if (who == OURS)
         stop_ours();
@@ -198,12 +214,11 @@ static void measure_slowdown(chain_function chain)
     if (timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_signo = FLOOR_SIGNAL}, &timer))
         exit(EXIT_FAILURE);
     double us[CONTENDERS] = {INFINITY, INFINITY, INFINITY, INFINITY};
-    for (int round = 0; round < 15; round++)
+    for (int round = 0; round < 50; round++)
         for (int who = 0; who < CONTENDERS; who++)
             us[who] = fmin(us[who], time_work_under(who, chain, timer));
-    bench_row("sample-slowdown-1khz", "%", 100 * us[OURS] / us[PLAIN] - 100,
-              100 * us[PEER] / us[PLAIN] - 100, "gperftools (real time)",
-              100 * us[FLOOR] / us[PLAIN] - 100);
+    peer_row("sample-slowdown-1khz", "%", 100 * us[OURS] / us[PLAIN] - 100,
+             100 * us[PEER] / us[PLAIN] - 100, 100 * us[FLOOR] / us[PLAIN] - 100);
 }
 
 int main(int argc, char **argv)
