@@ -12,3 +12,9 @@ jts_add_sim_test(sample-simulated SOURCES simulated.c LINK test-sample-support)
 if(TARGET tcc-run AND TARGET jitscope-cli)
     jts_add_test(sample-tcc-run SOURCES tcc_run.c LINK test-sample-support NEEDS tcc-run jitscope-cli)
 endif()
+
+# qemu-i386 can give a thread that starts amid others' signals one of their thread pointers, and
+# this test does little else. The CPU runs it.
+if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES i386)
+    set_target_properties(test-sample-order PROPERTIES CROSSCOMPILING_EMULATOR "")
+endif()

@@ -107,8 +107,8 @@ static void assert_habit_is_profiled(const char *habit, int status)
     const test_result run = run_habit(habit);
     if (run.status != status)
         fail_with("%s ended with %d: %s", habit, run.status, run.err);
-    if (!SIGNALS_ARE_DELAYED)
-        assert_contains(report(""), "%  work " PROGRAMS "habits.c");
+    const char *ticks_after_compiling = test_run("grep -c '^tick,[^,]*,[^,]*,0,0x0,0' *.log").out;
+    assert_true(SIGNALS_ARE_DELAYED || atoi(ticks_after_compiling) >= 5);
 }
 
 static void a_program_that_ends_suddenly_keeps_its_status_and_profile(void **state)
