@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "os/file.h"
+#include "os/identity.h"
 #include "os/system.h"
 
 #include <errno.h>
@@ -21,15 +22,13 @@ static jts_status append_make_private(const char *path, jts_append_file *file, b
 {
     const int fd = file->fd;
     struct stat about;
-    if (fstat(fd, &about) != 0)
+    if (fstat(fd, &about) != 0 || !jts_file_identity(fd, &file->identity))
         return JTS_FAIL_SYSTEM("cannot examine %s", path);
     if (!S_ISREG(about.st_mode) || about.st_nlink > 1 || about.st_uid != geteuid())
         return JTS_FAIL(JTS_ERR_SYSTEM, "%s is a link, or not a plain file of this user's", path);
     if (about.st_mode & (S_IRWXG | S_IRWXO) && fchmod(fd, S_IRUSR | S_IWUSR) != 0)
         return JTS_FAIL_SYSTEM("cannot make %s private", path);
     *empty = about.st_size == 0;
-    file->device = about.st_dev;
-    file->inode = about.st_ino;
     return JTS_OK;
 }
 
@@ -49,9 +48,8 @@ jts_status jts_append_open(const char *path, jts_append_file *file, bool *empty)
 /* A daemon closes every descriptor, and the number may then become that of a file of its own. */
 static void append_check_descriptor(jts_append_file *file)
 {
-    struct stat about;
-    if (fstat(file->fd, &about) != 0 ? errno == EBADF
-                                     : about.st_dev != file->device || about.st_ino != file->inode)
+    uint64_t identity;
+    if (jts_file_identity(file->fd, &identity) ? identity != file->identity : errno == EBADF)
         file->fd = -1;
 }
 

@@ -11,8 +11,7 @@ enum { JTS_APPEND_MOST_PIECES = 1024 };
 
 typedef struct jts_append_file {
     int fd; /* -1 once the host has closed it */
-    uint64_t device;
-    uint64_t inode;
+    uint64_t identity;
     bool limited; /* the process had a file size limit when last asked */
     struct timespec asked;
     unsigned early_writes; /* each of which asks: a daemon sets itself up just after its fork */
