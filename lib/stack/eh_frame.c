@@ -80,18 +80,16 @@ static void eh_put_hooked_row(jts_writer *out, const jts_runtime *runtime, const
         eh_put_byte(out, JTS_DW_OP_BREG0 + arch->sp);
         jts_put_sleb(out, 0);
     }
-    jts_writer expression = {0};
-    eh_put_byte(&expression, JTS_DW_OP_CONSTS);
-    jts_put_sleb(&expression, jts_rule_value(row->return_rule) - raised);
-    eh_put_byte(&expression, JTS_DW_OP_PLUS);
-    jts_hooks_put_resolve_expression(runtime, &expression);
     eh_put_byte(out, JTS_DW_CFA_EXPRESSION);
     jts_put_uleb(out, arch->frames->return_column);
-    jts_put_uleb(out, expression.size);
-    jts_put(out, expression.bytes, expression.size);
-    if (expression.status != JTS_OK)
-        out->status = expression.status;
-    jts_writer_free(&expression);
+    jts_put_int(out, 0, 2); /* its length, as a LEB128 of two bytes */
+    const size_t start = out->size;
+    eh_put_byte(out, JTS_DW_OP_CONSTS);
+    jts_put_sleb(out, jts_rule_value(row->return_rule) - raised);
+    eh_put_byte(out, JTS_DW_OP_PLUS);
+    jts_hooks_put_resolve_expression(runtime, out);
+    const size_t length = out->size - start;
+    jts_patch_int(out, start - 2, (length & 0x7f) | 0x80 | length >> 7 << 8, 2);
 }
 
 static void eh_put_row(jts_writer *out, const jts_runtime *runtime, const jts_row *before,

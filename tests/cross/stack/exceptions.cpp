@@ -228,7 +228,7 @@ uintptr_t rewrite_returns_and_throw(uintptr_t value)
     jts_walker walker;
     jts_walk_from_here(&walker, runtime);
     test_walk_finish(&walk, &walker);
-    for (size_t i = 0; i < std::size(rewritten); i++) {
+    for (size_t i = 0; i < 2; i++) {
         const uintptr_t location = test_generated_frame(&walk, i)->return_addr_location;
         rewritten[i] = {location, std::exchange(*reinterpret_cast<uintptr_t *>(location), 0x40)};
     }

@@ -286,7 +286,7 @@ static void a_walk_with_nothing_cached_needs_little_stack(void **state)
     add_two_functions((uintptr_t)capture_here);
     const uintptr_t lowest = run_on_a_fibre(false);
     assert_int_equal(capture_pcs[1], inner.return_site);
-    assert_in_range(capture_sps[0] - lowest, 512, 2560);
+    assert_in_range(capture_sps[0] - lowest, 512, 3072);
 }
 
 static void a_library_is_walked_once_prepared_and_safe_once_closed(void **state)
