@@ -39,6 +39,8 @@ void jts_rig_fail(jts_rig *rig, unsigned suspect, const char *format, ...)
     jts_rig_blame(rig, suspect, &out);
     if (rig->situation[0])
         jts_put_format(&out, "\n%s", rig->situation);
+    if (rig->advice)
+        jts_put_format(&out, "\n%s", rig->advice);
     _exit(EXIT_FAILURE);
 }
 

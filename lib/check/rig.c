@@ -227,6 +227,7 @@ void jts_rig_open(jts_rig *rig)
     const jts_runtime_options options = {.machine = rig->machine, .ignore_environment = true};
     jts_rig_require(rig, jts_runtime_create(&options, &rig->runtime), "creating a runtime");
     rig_build_code(rig);
+    jts_advice_start(rig);
     rig->sp_step = rig_choose_sp_step(rig);
     rig->can_step = jts_rig_try_stepping(rig);
 }
@@ -290,6 +291,8 @@ static void rig_compile(jts_rig *rig, jts_probe_id id)
                      probe.name);
     code->body.address = jts_address(found) | rig->convention->mode;
     code->body.tail = code->body.address + (stop.tail - stop.address);
+    if (!rig->advice)
+        rig->advice = jts_advice_on(rig, code);
 }
 
 const jts_probe_code *jts_rig_probe(jts_rig *rig, jts_probe_id id)

@@ -54,6 +54,8 @@ typedef struct jts_probe_code {
     jts_addr address;
     jts_addr jump;      /* resuming here enters the probe */
     jts_stop_code body; /* zero until it is compiled */
+    bool registered;
+    jts_site site; /* as registered */
 } jts_probe_code;
 
 /* A host function that a simulated stub calls. A stop comes before its trampoline, so that the kit
@@ -151,6 +153,7 @@ struct jts_rig {
     bool at_rest;     /* callers leave every unit unused, and hooks the floating-point control */
     unsigned hooks;   /* the JTS_OFFERS_ bits of those that are set */
     char situation[256];
+    const char *advice; /* or NULL */
     /* The functions whose exits are due, innermost last, and what the hooks have reported. */
     jts_addr pending[JTS_MAX_NESTING];
     size_t pending_count;
@@ -186,6 +189,12 @@ jts_addr jts_rig_bind(jts_rig *rig, jts_host_function function, const char *sign
 /* Between a state and the form in which a swap routine holds it. */
 void jts_rig_load(const jts_rig *rig, const jts_state *state, jts_addr tail, jts_cpu_state *raw);
 jts_addr jts_rig_unload(const jts_rig *rig, const jts_cpu_state *raw, jts_state *state);
+
+/* advice.c */
+
+void jts_advice_start(jts_rig *rig);
+/* What is amiss with a probe that has just been compiled, or NULL. */
+const char *jts_advice_on(const jts_rig *rig, const jts_probe_code *probe);
 
 /* state.c */
 

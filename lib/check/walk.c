@@ -108,7 +108,10 @@ jts_addr jts_walk_require(jts_rig *rig, const jts_trial *call, const jts_regs *r
         found = walk_next_generated(&walker, &frame, false);
     } else if (regs->pc - probe < JTS_PROBE_MAX_BYTES &&
                !jts_code_lookup(rig->runtime, regs->pc, NULL, NULL, 0)) {
-        walk_fail(rig, regs, "the probe is not registered with jts_code_added");
+        walk_fail(rig, regs,
+                  rig->probes[call->probe].registered
+                      ? "the size given to jts_code_added ends before the probe does"
+                      : "the probe is not registered with jts_code_added");
     }
     walk_require_frame(rig, regs, &walker, found ? &frame : NULL, JTS_STOP_CALLER, call->sp);
     found = walk_next_generated(&walker, &frame, false);

@@ -25,6 +25,7 @@ typedef struct stub {
 static struct plan {
     stub stubs[MAX_STUBS + 1];   /* of the form, in the order that they are made; then its site */
     size_t victim, offset, size; /* size 0: only copy the stubs */
+    jts_sim_options sim_options; /* that the kit asks for */
 } * plan;
 
 static jts_port form;
@@ -88,6 +89,16 @@ static jts_status compile_mutant(const jts_port *port, const jts_probe *probe)
     return JTS_OK;
 }
 
+/* Starting a simulator is much of a mutant's time, so each child inherits one that has not run. */
+static jts_machine *unused_sim;
+
+static jts_status inherit_sim(jts_isa isa, const jts_sim_options *options, jts_machine **sim)
+{
+    plan->sim_options = *options;
+    *sim = unused_sim;
+    return unused_sim ? JTS_OK : kit_options().simulator->create(isa, options, sim);
+}
+
 /* False once a run has found that this CPU cannot show which way a stub saves its units. */
 static bool shows_saves = true;
 
@@ -99,6 +110,14 @@ static bool passes(const char *only)
     port.site.patchable &=
         plan->victim != SITE || plan->offset == (form.isa == JTS_ISA_ARM ? 0 : LANDING_PAD_BYTES);
     jts_check_options options = kit_options();
+    jts_check_simulator simulator;
+    if (options.simulator) {
+        simulator = *options.simulator;
+        if (!unused_sim && plan->size)
+            assert_ok(simulator.create(form.isa, &plan->sim_options, &unused_sim));
+        simulator.create = inherit_sim;
+        options.simulator = &simulator;
+    }
     options.only = only;
     options.stop_at_failure = true;
     jts_check_report report = {0};

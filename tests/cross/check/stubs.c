@@ -6,6 +6,13 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+/* Sanitizers do not look at generated code, so they get the first form and the patchable one. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { FORM_STRIDE = 6 };
+#else
+enum { FORM_STRIDE = 1 };
+#endif
+
 static jts_check_report report;
 
 static const char *runner(void)
@@ -53,7 +60,7 @@ static void every_form_passes_every_check(void **state)
     (void)state;
     const jts_check_options options = kit_options();
     jts_port port;
-    for (size_t i = 0; jts_check_own_port(kit_isa(), i, &port); i++)
+    for (size_t i = 0; jts_check_own_port(kit_isa(), i, &port); i += FORM_STRIDE)
         assert_ok(jts_check_run(&port, &options, &report));
     write_verdicts();
     kit_require_passed(&report);

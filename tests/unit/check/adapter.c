@@ -1,10 +1,13 @@
 /* An adapter that is itself wrong gets an error or a failed check, and never takes the kit down. */
 #include "support.h"
 
+#include "base/error.h"
+
 #include <jitscope/check.h>
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static jts_port own_port(void)
@@ -101,12 +104,51 @@ static void an_adapter_that_misbehaves_fails_each_check(void **state)
     }
 }
 
+typedef enum slip { SITE_IS_LATE, SITE_IS_OFF, SITE_IS_NOT_GIVEN } slip;
+
+/* The body alone, after a site that does not work. */
+static jts_status slip_up(const jts_port *port, const jts_probe *probe)
+{
+    const slip kind = *(const slip *)port->user;
+    uint8_t bytes[JTS_PROBE_MAX_BYTES] = {0};
+    const size_t start = kind == SITE_IS_LATE ? 16 : 0;
+    jts_code code = {.name = probe->name, .address = probe->address, .size = sizeof bytes};
+    JTS_TRY(jts_emit_entry_site(probe->runtime, &(jts_site_options){.patchable = true},
+                                bytes + start, JTS_SITE_MAX_BYTES, probe->address + start,
+                                &code.entry_site));
+    memcpy(bytes + start + code.entry_site.size, probe->body, probe->body_size);
+    if (kind == SITE_IS_NOT_GIVEN)
+        code.entry_site = (jts_site){0};
+    JTS_TRY(jts_machine_write_code(jts_runtime_machine(probe->runtime), probe->address, bytes,
+                                   sizeof bytes));
+    return jts_code_added(probe->runtime, &code);
+}
+
+static void a_failure_names_the_adapters_slip(void **state)
+{
+    (void)state;
+    static const char *const messages[] = {[SITE_IS_LATE] = "does not begin with its entry site",
+                                           [SITE_IS_OFF] = "call jts_site_switch",
+                                           [SITE_IS_NOT_GIVEN] = "entry_site is empty"};
+    for (slip kind = SITE_IS_LATE; kind <= SITE_IS_NOT_GIVEN; kind++) {
+        jts_port port = own_port();
+        port.compile = slip_up;
+        port.user = &kind;
+        jts_check_report report = {0};
+        assert_ok(jts_check_run(&port, &(jts_check_options){.only = "return-function"}, &report));
+        assert_int_equal(report.items[0].verdict, JTS_CHECK_FAILED);
+        assert_contains(report.items[0].detail, messages[kind]);
+        jts_check_report_free(&report);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_incomplete_port_is_refused),
         cmocka_unit_test(a_port_that_offers_nothing_has_not_passed),
         cmocka_unit_test(an_adapter_that_misbehaves_fails_each_check),
+        cmocka_unit_test(a_failure_names_the_adapters_slip),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
