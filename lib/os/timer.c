@@ -111,7 +111,9 @@ static bool leaves_the_host_half_its_descriptors(int descriptor)
 static bool open_precise_event(jts_timer *timer, int signal)
 {
     const struct f_owner_ex owner = {F_OWNER_TID, (pid_t)timer->thread};
-    const int event = open_task_clock(timer->thread, timer->period_ns);
+    /* The first period is a random part of one, or a short-lived thread would never be sampled. */
+    const uint64_t least = JTS_MAX(timer->period_ns / 10, TIMER_LEAST_DELAY_NS);
+    const int event = open_task_clock(timer->thread, JTS_MAX(timer->phase_ns, least));
     if (event < 0)
         return false;
     if (!leaves_the_host_half_its_descriptors(event) || fcntl(event, F_SETOWN_EX, &owner) ||
@@ -145,11 +147,15 @@ jts_status jts_timer_open(jts_timer *timer, jts_timer_kind kind, uint32_t thread
     timer->period_ns = kind == JTS_TIMER_CPU    ? JTS_MAX(interval_ns, scheduler_tick_ns())
                        : kind == JTS_TIMER_WALL ? interval_ns
                                                 : JTS_MAX(interval_ns, TIMER_LEAST_DELAY_NS);
+    timer->random = jts_os_now_ns();
+    timer->fired = 0;
+    /* Waiting for the scheduler's next tick is a random delay already. */
+    const bool each_tick = kind == JTS_TIMER_CPU && interval_ns <= scheduler_tick_ns();
+    timer->delay_ns = timer->phase_ns = each_tick ? 0 : timer_random_below(timer, timer->period_ns);
     /* It keeps the period, so that a signal counts several times and the threads' shares hold. */
     if (kind == JTS_TIMER_CPU_PRECISE && !open_precise_event(timer, signal))
         timer->kind = JTS_TIMER_CPU;
-    timer->random = jts_os_now_ns();
-    timer->delay_ns = timer->phase_ns = timer_random_below(timer, timer->period_ns);
+
     timer->counted_ns = timer->kernel_ns = read_clock_ns(timer_clock(timer));
     timer->times = read_thread_times(timer);
     return open_posix_timer(timer, signal);
@@ -240,7 +246,7 @@ void jts_timer_continue(jts_timer *timer, const jts_signal *signal)
 {
     if (timer->kind != JTS_TIMER_CPU_PRECISE) {
         jts_timer_start(timer);
-    } else if (!signal->timer && ++timer->fired % TIMER_SAMPLES_PER_PERIOD == 0) {
+    } else if (!signal->timer && timer->fired++ % TIMER_SAMPLES_PER_PERIOD == 0) {
         uint64_t period =
             timer->period_ns / 4 * 3 + timer_random_below(timer, timer->period_ns / 2);
         ioctl(timer->event, PERF_EVENT_IOC_PERIOD, &period);

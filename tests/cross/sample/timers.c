@@ -113,6 +113,34 @@ static void a_thread_that_finds_no_descriptor_still_gets_its_share(void **state)
     check_equal_shares(false);
 }
 
+static void *burn_briefly_as_gc(void *runtime)
+{
+    jts_thread *thread;
+    if (jts_thread_attach(runtime, &thread) == JTS_OK) {
+        jts_thread_set_state(thread, JTS_STATE_GC);
+        burn_cpu_us(1000);
+    }
+    return NULL;
+}
+
+/* Their 200 ms are worth 50 ticks. */
+static void threads_that_live_less_than_an_interval_are_sampled(void **state)
+{
+    (void)state;
+    if (!has_precise_timer() || SIGNALS_ARE_DELAYED)
+        skip_because("only a perf event can sample within a scheduler tick");
+    recording record;
+    recording_start(&record, JTS_CLOCK_CPU, 4000);
+    for (int i = 0; i < 200; i++) {
+        pthread_t brief;
+        assert_int_equal(pthread_create(&brief, NULL, burn_briefly_as_gc, record.runtime), 0);
+        pthread_join(brief, NULL);
+    }
+    recording_stop(&record);
+    assert_in_range(recording_count_state(&record, JTS_STATE_GC), 25, 120);
+    recording_free(&record);
+}
+
 /* Spends the first half of each of the sampler's periods in one state, and the rest in another. */
 static void check_a_program_in_step(jts_clock clock, int system_clock)
 {
@@ -301,6 +329,7 @@ int main(void)
         cmocka_unit_test(the_rate_is_the_one_asked_for_or_else_the_schedulers),
         cmocka_unit_test(two_threads_with_equal_work_get_equal_shares),
         cmocka_unit_test(a_thread_that_finds_no_descriptor_still_gets_its_share),
+        cmocka_unit_test(threads_that_live_less_than_an_interval_are_sampled),
         cmocka_unit_test(a_program_in_step_with_the_timer_does_not_alias),
         cmocka_unit_test(time_in_the_kernel_is_sampled),
         cmocka_unit_test(a_sleeping_thread_is_not_interrupted),
