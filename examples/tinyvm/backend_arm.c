@@ -3,23 +3,6 @@
 
 #include <stdlib.h>
 
-static void enter(assembler *out)
-{
-    put32(out, 0xe92d4800); /* push {fp, lr} */
-    put32(out, 0xe1a0b00d); /* mov fp, sp */
-}
-
-static void leave(assembler *out)
-{
-    put32(out, 0xe1a0d00b); /* mov sp, fp */
-    put32(out, 0xe8bd8800); /* pop {fp, pc} */
-}
-
-static void ret(assembler *out)
-{
-    put32(out, 0xe12fff1e); /* bx lr */
-}
-
 static void add_sp(assembler *out, int32_t bytes)
 {
     put32(out, (bytes < 0 ? 0xe24ddf00 : 0xe28ddf00) | (uint32_t)abs(bytes) / 4); /* sub or add */
@@ -30,49 +13,17 @@ static void move(assembler *out, unsigned to, unsigned from)
     put32(out, 0xe1a00000 | to << 12 | from);
 }
 
-static void move_half(assembler *out, uint32_t movw_or_movt, unsigned to, uint16_t half)
-{
-    put32(out, movw_or_movt | (half & 0xf000u) << 4 | to << 12 | (half & 0xfffu));
-}
-
 static void constant(assembler *out, unsigned to, uint64_t value)
 {
-    move_half(out, 0xe3000000, to, (uint16_t)value);
-    if (value >> 16)
-        move_half(out, 0xe3400000, to, (uint16_t)(value >> 16));
+    uint32_t low = value & 0xffff, high = (uint32_t)value >> 16;
+    put32(out, 0xe3000000 | low >> 12 << 16 | to << 12 | (low & 0xfff)); /* movw */
+    if (high)
+        put32(out, 0xe3400000 | high >> 12 << 16 | to << 12 | (high & 0xfff)); /* movt */
 }
 
-static void load(assembler *out, unsigned to, unsigned base, uint32_t offset)
+static void transfer(assembler *out, direction way, unsigned reg, unsigned base, uint32_t offset)
 {
-    put32(out, 0xe5900000 | base << 16 | to << 12 | offset);
-}
-
-static void store(assembler *out, unsigned from, unsigned base, uint32_t offset)
-{
-    put32(out, 0xe5800000 | base << 16 | from << 12 | offset);
-}
-
-static void binary(assembler *out, opcode op)
-{
-    static const uint32_t last_instruction[] = {
-        [OP_ADD] = 0xe080000c,        /* add r0, r0, ip */
-        [OP_SUBTRACT] = 0xe040000c,   /* sub r0, r0, ip */
-        [OP_MULTIPLY] = 0xe0000c90,   /* mul r0, r0, ip */
-        [OP_AND] = 0xe000000c,        /* and r0, r0, ip */
-        [OP_LESS] = 0xb3a00001,       /* movlt r0, #1 */
-        [OP_LESS_EQUAL] = 0xd3a00001, /* movle r0, #1 */
-        [OP_EQUAL] = 0x03a00001,      /* moveq r0, #1 */
-    };
-    if (op >= OP_LESS) {
-        put32(out, 0xe150000c); /* cmp r0, ip */
-        put32(out, 0xe3a00000); /* mov r0, #0 */
-    }
-    put32(out, last_instruction[op]);
-}
-
-static void call(assembler *out)
-{
-    put32(out, 0xe12fff3c); /* blx ip */
+    put32(out, (way == LOAD ? 0xe5900000 : 0xe5800000) | base << 16 | reg << 12 | offset);
 }
 
 static void jump(assembler *out, unsigned tested, uint32_t target)
@@ -92,5 +43,12 @@ const backend backend_arm = {
     .arguments = {0, 1, 2, 3},
     .variables = {JTS_ARM_FP, 4, 5, 6, 7, 8},
     .variable_count = 6,
-    .encode = {enter, leave, ret, add_sp, move, constant, load, store, binary, call, jump},
+    .enter = {0xe92d4800, 0xe1a0b00d}, /* push {fp, lr}; mov fp, sp */
+    .leave = {0xe1a0d00b, 0xe8bd8800}, /* mov sp, fp; pop {fp, pc} */
+    .ret = {0xe12fff1e},               /* bx lr */
+    .call = {0xe12fff3c},              /* blx ip */
+    .arithmetic = {0xe080000c, 0xe040000c, 0xe0000c90, 0xe000000c},
+    /* cmp; mov r0, #0; movlt or moveq r0, #1 */
+    .compare = {{0xe150000c, 0xe3a00000, 0xb3a00001}, {0xe150000c, 0xe3a00000, 0x03a00001}},
+    .encode = {put32, add_sp, move, constant, transfer, jump},
 };

@@ -1,7 +1,7 @@
 /* The C functions that every program can call. */
 #include "vm.h"
 
-#include <inttypes.h>
+#include <stdio.h>
 
 /* The function that a program passed as a value, or NULL. */
 static function *program_function(tinyvm *vm, int32_t value)
@@ -14,7 +14,6 @@ static function *program_function(tinyvm *vm, int32_t value)
 
 static int32_t builtin_optimize(tinyvm *vm, int32_t value, int32_t unused)
 {
-    (void)unused;
     function *chosen = program_function(vm, value);
     if (chosen)
         compile_function(vm, chosen, JTS_TIER_OPTIMIZED);
@@ -34,22 +33,19 @@ static int32_t builtin_remainder(tinyvm *vm, int32_t dividend, int32_t divisor)
 
 static int32_t builtin_overflow(tinyvm *vm, int32_t value, int32_t unused)
 {
-    (void)unused;
     return vm_fail(vm, 0, "stack overflow in '%s'", vm->functions[value].name);
 }
 
 static int32_t builtin_print(tinyvm *vm, int32_t value, int32_t unused)
 {
-    (void)unused;
     jts_vm_state before = jts_thread_set_state(vm->thread, JTS_STATE_EXTERNAL);
-    printf("%" PRId32 "\n", value);
+    printf("%d\n", (int)value);
     jts_thread_set_state(vm->thread, before);
     return value;
 }
 
 static int32_t builtin_collect(tinyvm *vm, int32_t unused, int32_t also_unused)
 {
-    (void)unused, (void)also_unused;
     tinyvm_collect(vm);
     return 0;
 }
@@ -59,7 +55,7 @@ static int32_t builtin_apply(tinyvm *vm, int32_t value, int32_t argument)
     int32_t result = 0;
     const function *callee = program_function(vm, value);
     if (callee)
-        vm_call(vm, callee, &argument, 1, &result);
+        tinyvm_call(vm, callee->name, &argument, 1, &result);
     return result;
 }
 
@@ -82,28 +78,18 @@ __attribute__((noinline)) static uint32_t burn_rounds(int32_t count)
 
 static int32_t builtin_burn(tinyvm *vm, int32_t rounds, int32_t unused)
 {
-    (void)vm, (void)unused;
     return (int32_t)(burn_rounds(rounds) >> 16);
 }
 
-bool define_builtins(tinyvm *vm)
+/* The first two are in the order of the BUILTIN_ constants. */
+void define_builtins(tinyvm *vm)
 {
-    static const struct {
-        const char *name;
-        unsigned arity;
-        tinyvm_native native;
-    } builtins[] = {
-        [BUILTIN_OPTIMIZE] = {"optimize", 1, builtin_optimize},
-        [BUILTIN_DIVIDE] = {"/", 2, builtin_divide},
-        [BUILTIN_REMAINDER] = {"%", 2, builtin_remainder},
-        [BUILTIN_OVERFLOW] = {"(overflow)", 1, builtin_overflow},
-        {"print", 1, builtin_print},
-        {"collect", 0, builtin_collect},
-        {"apply", 2, builtin_apply},
-        {"burn", 1, builtin_burn},
-    };
-    for (size_t i = 0; i < sizeof builtins / sizeof *builtins; i++)
-        if (!tinyvm_define(vm, builtins[i].name, builtins[i].arity, builtins[i].native))
-            return false;
-    return true;
+    tinyvm_define(vm, "optimize", 1, builtin_optimize);
+    tinyvm_define(vm, "(overflow)", 1, builtin_overflow);
+    tinyvm_define(vm, "/", 2, builtin_divide);
+    tinyvm_define(vm, "%", 2, builtin_remainder);
+    tinyvm_define(vm, "print", 1, builtin_print);
+    tinyvm_define(vm, "collect", 0, builtin_collect);
+    tinyvm_define(vm, "apply", 2, builtin_apply);
+    tinyvm_define(vm, "burn", 1, builtin_burn);
 }

@@ -7,12 +7,14 @@
 #include "backend.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MAX_INSTRUCTION_BYTES = 128,
     MAX_FIXED_BYTES = 768, /* of the entry site, the prologue and the epilogue */
     HOOK_STACK_BYTES = 32, /* an exit hook's share of each frame */
     FRAME_ALIGNMENT = 16,
+    HOT_CALLS = 1000,
     LABEL_WARM = MAX_INSTRUCTIONS, /* the labels below this one are the instructions */
     LABEL_STACK_CHECKED,
     LABEL_EXIT,
@@ -23,22 +25,19 @@ typedef struct compiler {
     tinyvm *vm;
     function *function;
     const backend *target;
-    const encoders *encode;
     jts_tier tier;
     bool is_leaf;
     unsigned register_slots;
-    unsigned saved[MAX_VARIABLE_REGISTERS + 1];
-    unsigned saved_count;
+    unsigned saved[MAX_VARIABLE_REGISTERS + 1], saved_count;
     uint32_t slots_offset, saved_offset, frame_bytes;
     uint32_t pushed_bytes; /* between the frame and the CFA, by the call and by `enter` */
 
     jts_site entry_site;
     assembler out;
-    uint32_t labels[LABEL_COUNT]; /* like frame steps, they count from the end of the entry site */
+    uint32_t labels[LABEL_COUNT];
     jts_frame_step steps[2 * (MAX_VARIABLE_REGISTERS + 2)];
-    size_t step_count;
     jts_line lines[MAX_INSTRUCTIONS + 1];
-    size_t line_count;
+    size_t step_count, line_count;
     uint8_t bytes[];
 } compiler;
 
@@ -64,139 +63,114 @@ static void lay_out_frame(compiler *c)
     c->frame_bytes += -(c->frame_bytes + c->pushed_bytes) % FRAME_ALIGNMENT;
 }
 
-static uint32_t body_offset(const compiler *c)
-{
-    return c->out.size - c->entry_site.size;
-}
-
 /* Says what the instruction just emitted did to the frame. */
 static void describe(compiler *c, jts_frame_rule rule, unsigned reg, uint32_t value)
 {
-    c->steps[c->step_count++] = (jts_frame_step){
-        .offset = (int32_t)body_offset(c),
-        .rule = rule,
-        .reg = reg == c->target->link ? JTS_REG_RETURN : reg,
-        .value = (int32_t)value,
-    };
+    int32_t offset = (int32_t)(c->out.size - c->entry_site.size);
+    reg = reg == c->target->link ? JTS_REG_RETURN : reg;
+    c->steps[c->step_count++] = (jts_frame_step){offset, rule, reg, (int32_t)value};
 }
 
-static void start_line(compiler *c, uint32_t line)
+static void emit_sequence(compiler *c, const sequence instructions)
 {
-    if (line != c->lines[c->line_count - 1].line)
-        c->lines[c->line_count++] = (jts_line){.offset = c->out.size, .line = line};
-}
-
-static void place_label(compiler *c, unsigned label)
-{
-    c->labels[label] = body_offset(c);
+    while (*instructions)
+        c->target->encode.put(&c->out, *instructions++);
 }
 
 static void emit_jump(compiler *c, unsigned if_zero, unsigned label)
 {
-    c->encode->jump(&c->out, if_zero, c->entry_site.size + c->labels[label]);
+    c->target->encode.jump(&c->out, if_zero, c->labels[label]);
 }
 
-static uint32_t slot_offset(const compiler *c, unsigned slot)
+static void stack_word(compiler *c, direction way, unsigned reg, uint32_t offset, unsigned index)
 {
-    return c->slots_offset + (slot - c->register_slots) * c->target->word_bytes;
+    offset += index * c->target->word_bytes;
+    c->target->encode.transfer(&c->out, way, reg, c->target->sp, offset);
+}
+
+static void slot_word(compiler *c, direction way, unsigned reg, unsigned slot)
+{
+    if (slot >= c->register_slots)
+        stack_word(c, way, reg, c->slots_offset, slot - c->register_slots);
+    else if (way == LOAD)
+        c->target->encode.move(&c->out, reg, c->target->variables[slot]);
+    else
+        c->target->encode.move(&c->out, c->target->variables[slot], reg);
+}
+
+static void cell_word(compiler *c, direction way, unsigned reg, const cell *address)
+{
+    c->target->encode.constant(&c->out, c->target->scratch, (uintptr_t)address);
+    c->target->encode.transfer(&c->out, way, reg, c->target->scratch, 0);
 }
 
 static void read_operand(compiler *c, unsigned reg, operand source)
 {
-    unsigned value = (unsigned)source.value;
-    if (!source.is_slot)
-        c->encode->constant(&c->out, reg, value);
-    else if (value < c->register_slots)
-        c->encode->move(&c->out, reg, c->target->variables[value]);
+    if (source.is_slot)
+        slot_word(c, LOAD, reg, (unsigned)source.value);
     else
-        c->encode->load(&c->out, reg, c->target->sp, slot_offset(c, value));
-}
-
-static void write_slot(compiler *c, unsigned slot, unsigned reg)
-{
-    if (slot < c->register_slots)
-        c->encode->move(&c->out, c->target->variables[slot], reg);
-    else
-        c->encode->store(&c->out, reg, c->target->sp, slot_offset(c, slot));
-}
-
-static void read_cell(compiler *c, unsigned reg, const cell *source)
-{
-    c->encode->constant(&c->out, reg, (uintptr_t)source);
-    c->encode->load(&c->out, reg, reg, 0);
+        c->target->encode.constant(&c->out, reg, source.value);
 }
 
 static void emit_binary(compiler *c, opcode op, operand right)
 {
     read_operand(c, c->target->scratch, right);
-    c->encode->binary(&c->out, op);
+    if (op < OP_LESS)
+        c->target->encode.put(&c->out, c->target->arithmetic[op]);
+    else
+        emit_sequence(c, c->target->compare[op - OP_LESS]);
 }
 
-/* Leaves the sum in the result register too. */
-static void add_to_cell(compiler *c, cell *counter, int32_t amount)
+/* Leaves the new value in the result register too. */
+static void update_cell(compiler *c, cell *counter, opcode op, uint32_t amount)
 {
-    read_cell(c, c->target->result, counter);
-    emit_binary(c, OP_ADD, (operand){.value = amount});
-    c->encode->constant(&c->out, c->target->scratch, (uintptr_t)counter);
-    c->encode->store(&c->out, c->target->result, c->target->scratch, 0);
+    cell_word(c, LOAD, c->target->result, counter);
+    emit_binary(c, op, (operand){.value = amount});
+    cell_word(c, STORE, c->target->result, counter);
 }
 
-static unsigned argument_register(const compiler *c, unsigned index)
+static void pass_argument(compiler *c, unsigned index, operand argument)
 {
-    return c->target->stack_arguments ? c->target->result : c->target->arguments[index];
-}
-
-static void pass_argument(compiler *c, unsigned index)
-{
+    read_operand(c, c->target->arguments[index], argument);
     if (c->target->stack_arguments)
-        c->encode->store(&c->out, c->target->result, c->target->sp, index * c->target->word_bytes);
+        stack_word(c, STORE, c->target->arguments[index], 0, index);
 }
 
-static void emit_call(compiler *c, unsigned target, const operand *args, unsigned count)
+static void emit_call(compiler *c, const function *callee, const operand *args)
 {
-    const function *callee = &c->vm->functions[target];
     unsigned index = 0;
-    if (callee->native) {
-        c->encode->constant(&c->out, argument_register(c, index), (uintptr_t)c->vm);
-        pass_argument(c, index++);
-    }
-    for (unsigned i = 0; i < count; i++) {
-        read_operand(c, argument_register(c, index), args[i]);
-        pass_argument(c, index++);
-    }
-    read_cell(c, c->target->scratch, &callee->entry);
-    c->encode->call(&c->out);
-    read_cell(c, c->target->scratch, &c->vm->ok);
+    if (callee->native)
+        pass_argument(c, index++, (operand){.value = (uintptr_t)c->vm});
+    for (unsigned i = 0; i < callee->arity; i++)
+        pass_argument(c, index++, args[i]);
+    cell_word(c, LOAD, c->target->scratch, &callee->entry);
+    emit_sequence(c, c->target->call);
+    cell_word(c, LOAD, c->target->scratch, &c->vm->ok);
     emit_jump(c, c->target->scratch, LABEL_EXIT);
 }
 
 static void emit_instruction(compiler *c, const instruction *next)
 {
     unsigned result = c->target->result;
-    if (next->op == OP_CALL)
-        emit_call(c, next->target, next->operands, next->operand_count);
-    else if (next->op != OP_JUMP)
-        read_operand(c, result, next->operands[0]);
+    if (next->line != c->lines[c->line_count - 1].line)
+        c->lines[c->line_count++] = (jts_line){.offset = c->out.size, .line = next->line};
 
-    switch (next->op) {
-    case OP_JUMP:
-        emit_jump(c, NO_REGISTER, next->target);
-        break;
-    case OP_JUMP_IF_ZERO:
-        emit_jump(c, result, next->target);
-        break;
-    case OP_RETURN:
-        write_slot(c, 0, result);
-        emit_jump(c, NO_REGISTER, LABEL_EXIT);
-        break;
-    case OP_CALL:
-    case OP_MOVE:
-        write_slot(c, next->slot, result);
-        break;
-    default:
-        emit_binary(c, next->op, next->operands[1]);
-        write_slot(c, next->slot, result);
+    if (next->op == OP_CALL) {
+        const function *callee = &c->vm->functions[next->target];
+        vm_check_arity(c->vm, next->line, callee, next->operand_count);
+        emit_call(c, callee, next->operands);
+    } else if (next->op != OP_JUMP) {
+        read_operand(c, result, next->operands[0]);
     }
+    if (next->op < OP_MOVE)
+        emit_binary(c, next->op, next->operands[1]);
+
+    if (next->op == OP_JUMP || next->op == OP_JUMP_IF_ZERO)
+        emit_jump(c, next->op == OP_JUMP ? NO_REGISTER : result, next->target);
+    else
+        slot_word(c, STORE, result, next->slot);
+    if (next->op == OP_RETURN)
+        emit_jump(c, NO_REGISTER, LABEL_EXIT);
 }
 
 static void emit_prologue(compiler *c)
@@ -204,54 +178,54 @@ static void emit_prologue(compiler *c)
     const backend *target = c->target;
     uint32_t to_cfa = c->frame_bytes + c->pushed_bytes;
     if (c->tier == JTS_TIER_BASELINE)
-        c->encode->enter(&c->out);
-    c->encode->add_sp(&c->out, -(int32_t)c->frame_bytes);
+        emit_sequence(c, target->enter);
+    target->encode.add_sp(&c->out, -(int32_t)c->frame_bytes);
     describe(c, JTS_FRAME_CFA, target->sp, to_cfa);
     for (unsigned i = 0; i < c->saved_count; i++) {
-        uint32_t offset = c->saved_offset + i * target->word_bytes;
-        c->encode->store(&c->out, c->saved[i], target->sp, offset);
-        describe(c, JTS_FRAME_SAVED, c->saved[i], offset - to_cfa);
+        stack_word(c, STORE, c->saved[i], c->saved_offset, i);
+        describe(c, JTS_FRAME_SAVED, c->saved[i],
+                 c->saved_offset + i * target->word_bytes - to_cfa);
     }
     for (unsigned i = 0; i < c->function->arity; i++) {
         if (target->stack_arguments)
-            c->encode->load(&c->out, target->result, target->sp, to_cfa + i * target->word_bytes);
-        write_slot(c, i, argument_register(c, i));
+            stack_word(c, LOAD, target->arguments[i], to_cfa, i);
+        slot_word(c, STORE, target->arguments[i], i);
     }
 }
 
 static void emit_epilogue(compiler *c)
 {
-    const backend *target = c->target;
-    read_operand(c, target->result, (operand){.is_slot = true});
+    slot_word(c, LOAD, c->target->result, 0);
     if (c->tier == JTS_TIER_BASELINE) {
-        c->encode->leave(&c->out);
+        emit_sequence(c, c->target->leave);
         return;
     }
     for (unsigned i = 0; i < c->saved_count; i++) {
-        c->encode->load(&c->out, c->saved[i], target->sp, c->saved_offset + i * target->word_bytes);
+        stack_word(c, LOAD, c->saved[i], c->saved_offset, i);
         describe(c, JTS_FRAME_RESTORED, c->saved[i], 0);
     }
-    c->encode->add_sp(&c->out, (int32_t)c->frame_bytes);
-    describe(c, JTS_FRAME_CFA, target->sp, c->pushed_bytes);
-    c->encode->ret(&c->out);
+    c->target->encode.add_sp(&c->out, (int32_t)c->frame_bytes);
+    describe(c, JTS_FRAME_CFA, c->target->sp, c->pushed_bytes);
+    emit_sequence(c, c->target->ret);
 }
 
 /* Takes from a counter, and calls a builtin with this function once the counter is negative. */
-static void emit_countdown(compiler *c, cell *counter, int32_t amount, unsigned builtin,
+static void emit_countdown(compiler *c, cell *counter, uint32_t amount, unsigned builtin,
                            unsigned label_after)
 {
-    add_to_cell(c, counter, -amount);
+    const operand self[MAX_ARGUMENTS] = {{.value = (uint64_t)(c->function - c->vm->functions)}};
+    update_cell(c, counter, OP_SUBTRACT, amount);
     emit_binary(c, OP_LESS, (operand){0});
     emit_jump(c, c->target->result, label_after);
-    emit_call(c, builtin, &(operand){.value = (int32_t)(c->function - c->vm->functions)}, 1);
-    place_label(c, label_after);
+    emit_call(c, &c->vm->functions[builtin], self);
+    c->labels[label_after] = c->out.size;
 }
 
 /* Jumps take their targets from the pass before, so it takes two. */
 static void emit_body(compiler *c)
 {
     function *compiled = c->function;
-    int32_t stack_bytes = (int32_t)(c->frame_bytes + c->pushed_bytes + HOOK_STACK_BYTES);
+    uint32_t stack_bytes = c->frame_bytes + c->pushed_bytes + HOOK_STACK_BYTES;
     c->out.size = c->entry_site.size;
     c->step_count = 0;
     c->lines[0] = (jts_line){.line = compiled->line};
@@ -260,16 +234,15 @@ static void emit_body(compiler *c)
     emit_prologue(c);
     if (!c->is_leaf)
         emit_countdown(c, &c->vm->stack_left, stack_bytes, BUILTIN_OVERFLOW, LABEL_STACK_CHECKED);
-    if (c->tier == JTS_TIER_BASELINE && c->vm->options.tier == JTS_TIER_NONE)
+    if (c->tier == JTS_TIER_BASELINE && c->vm->tier == JTS_TIER_NONE)
         emit_countdown(c, &compiled->calls_until_hot, 1, BUILTIN_OPTIMIZE, LABEL_WARM);
     for (unsigned i = 0; i < compiled->instruction_count; i++) {
-        place_label(c, i);
-        start_line(c, compiled->instructions[i].line);
+        c->labels[i] = c->out.size;
         emit_instruction(c, &compiled->instructions[i]);
     }
-    place_label(c, LABEL_EXIT);
+    c->labels[LABEL_EXIT] = c->out.size;
     if (!c->is_leaf)
-        add_to_cell(c, &c->vm->stack_left, stack_bytes);
+        update_cell(c, &c->vm->stack_left, OP_ADD, stack_bytes);
     emit_epilogue(c);
 }
 
@@ -304,51 +277,35 @@ static bool register_code(const compiler *c, jts_addr address)
     return vm_check(c->vm, jts_code_added(c->vm->runtime, &description));
 }
 
-static bool install(compiler *c, code *made)
-{
-    if (!emit_entry_site(c, made->address))
-        return false;
-    made->entry_site = c->entry_site;
-    emit_body(c);
-    jts_status written =
-        jts_machine_write_code(c->vm->machine, made->address, c->bytes, c->out.size);
-    return vm_check(c->vm, written) && register_code(c, made->address);
-}
-
-/* A site is emitted for its address, so the first pass also measures what to allocate. */
-static void generate(compiler *c)
+/* A site is emitted for its address, so one more pass first measures what to allocate. */
+static bool generate(compiler *c)
 {
     lay_out_frame(c);
     emit_body(c);
-    code *made = allocate_code(c->vm, c->out.size + JTS_SITE_MAX_BYTES);
-    if (!made)
-        return;
-    if (!install(c, made)) {
-        free_code(c->vm, &made);
-        return;
-    }
-    made->older = c->function->code;
-    c->function->code = made;
-    c->function->entry = made->address;
+    if (!allocate_code(c->vm, c->function, c->out.size + JTS_SITE_MAX_BYTES) ||
+        !emit_entry_site(c, c->function->entry))
+        return false;
+    c->function->code->entry_site = c->entry_site;
     c->function->calls_until_hot = HOT_CALLS;
+    emit_body(c);
+    emit_body(c);
+    return vm_check(c->vm, jts_machine_write_code(c->vm->machine, c->function->entry, c->bytes,
+                                                  c->out.size)) &&
+           register_code(c, c->function->entry);
 }
 
 bool compile_function(tinyvm *vm, function *compiled, jts_tier tier)
 {
+    jts_vm_state before = jts_thread_set_state(vm->thread, JTS_STATE_COMPILER);
     size_t code_bytes = compiled->instruction_count * MAX_INSTRUCTION_BYTES + MAX_FIXED_BYTES;
-    compiler *c = calloc(1, sizeof *c + code_bytes);
-    if (!c)
-        return vm_fail(vm, 0, "out of memory");
+    compiler *c = memset(resize(NULL, sizeof *c + code_bytes), 0, sizeof *c);
     c->vm = vm;
     c->function = compiled;
     c->tier = tier == JTS_TIER_OPTIMIZED ? tier : JTS_TIER_BASELINE;
     c->target = vm->backend;
-    c->encode = &vm->backend->encode;
     c->out = (assembler){.backend = vm->backend, .bytes = c->bytes};
-
-    jts_vm_state before = jts_thread_set_state(vm->thread, JTS_STATE_COMPILER);
-    generate(c);
-    jts_thread_set_state(vm->thread, before);
+    bool ok = generate(c);
     free(c);
-    return vm->ok;
+    jts_thread_set_state(vm->thread, before);
+    return ok;
 }

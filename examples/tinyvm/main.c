@@ -3,8 +3,9 @@
 
 #include <jitscope/sim.h>
 
-#include <errno.h>
+#include <err.h>
 #include <getopt.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,71 +15,59 @@ static const char usage[] =
     "usage: tinyvm [--target arm|arm64|x86|x64] [--tier baseline|optimized] FILE\n"
     "  --target  run on the simulator\n"
     "  --tier    start in this tier, and leave it only through optimize()\n"
-    "JITSCOPE=prof, count, trace, perfmap, jitdump or gdb turns a feature on.\n";
+    "JITSCOPE=prof, count, trace, perfmap, jitdump or gdb turns a feature on.";
 
-static bool complain(const char *subject, const char *cause)
+static void check(jts_status status)
 {
-    fprintf(stderr, "tinyvm: %s%s%s\n", subject ? subject : "", subject ? ": " : "", cause);
-    return false;
+    if (status != JTS_OK)
+        errx(EXIT_FAILURE, "%s", jts_error_message());
 }
 
-static bool check(jts_status status)
-{
-    return status == JTS_OK || complain(NULL, jts_error_message());
-}
-
-/* The text lives until the program ends. */
-static bool read_source(const char *path, const char **source)
+static const char *read_source(const char *path)
 {
     static char text[MAX_SOURCE_BYTES + 1];
     FILE *file = fopen(path, "rb");
-    if (!file)
-        return complain(path, strerror(errno));
-    size_t size = fread(text, 1, sizeof text, file);
-    int error = ferror(file) ? errno : 0;
-    fclose(file);
-    if (error)
-        return complain(path, strerror(error));
+    size_t size = file ? fread(text, 1, sizeof text, file) : 0;
+    if (!file || ferror(file) || fclose(file) != 0)
+        err(EXIT_FAILURE, "%s", path);
     if (size > MAX_SOURCE_BYTES)
-        return complain(path, "larger than 16 MiB");
+        errx(EXIT_FAILURE, "%s: larger than 16 MiB", path);
     if (strlen(text) != size)
-        return complain(path, "holds a NUL byte, so it is not UTF-8 text");
-    *source = text;
-    return true;
+        errx(EXIT_FAILURE, "%s: holds a NUL byte, so it is not UTF-8 text", path);
+    return text;
 }
 
-static bool run(jts_machine *machine, const tinyvm_options *options, const char *path)
+static bool run(jts_machine *machine, jts_tier tier, const char *path)
 {
-    const char *source;
+    const char *source = read_source(path);
     jts_runtime *runtime;
-    if (!read_source(path, &source) ||
-        !check(jts_runtime_create(&(jts_runtime_options){.machine = machine}, &runtime)))
-        return false;
-    tinyvm *vm;
-    bool ok = tinyvm_create(runtime, options, &vm) && tinyvm_load(vm, path, source) &&
-              tinyvm_call(vm, "main", NULL, 0, NULL);
-    bool printed = (fflush(stdout) == 0 && !ferror(stdout)) || complain("stdout", strerror(errno));
+    check(jts_runtime_create(&(jts_runtime_options){.machine = machine}, &runtime));
+    tinyvm *vm = tinyvm_create(runtime, tier);
+    int32_t result;
+    bool ok = vm && tinyvm_load(vm, path, source) && tinyvm_call(vm, "main", NULL, 0, &result);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        err(EXIT_FAILURE, "stdout");
     if (!ok)
-        complain(NULL, tinyvm_error(vm));
-    tinyvm_destroy(vm);
-    return check(jts_runtime_destroy(runtime)) && ok && printed;
+        warnx("%s", tinyvm_error(vm));
+    if (vm)
+        tinyvm_destroy(vm);
+    check(jts_runtime_destroy(runtime));
+    return ok;
 }
 
-static bool run_simulated(const char *target, const tinyvm_options *options, const char *path)
+static bool run_simulated(const char *target, jts_tier tier, const char *path)
 {
-    jts_isa isa;
-    if (!check(jts_isa_parse(target, &isa)))
-        return false;
 #if TINYVM_HAS_SIM
+    jts_isa isa;
     jts_machine *sim;
-    if (!check(jts_sim_create(isa, NULL, &sim)))
-        return false;
-    bool ok = run(sim, options, path);
+    check(jts_isa_parse(target, &isa));
+    check(jts_sim_create(isa, NULL, &sim));
+    bool ok = run(sim, tier, path);
     jts_sim_destroy(sim);
     return ok;
 #else
-    (void)options, (void)path;
-    return complain(target, "this build has no simulator; configure it with -DJITSCOPE_SIM=ON");
+    (void)tier, (void)path;
+    errx(EXIT_FAILURE, "%s needs the simulator; configure with -DJITSCOPE_SIM=ON", target);
 #endif
 }
 
@@ -88,26 +77,22 @@ int main(int argc, char **argv)
                                           {"tier", required_argument, NULL, 'r'},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
-    tinyvm_options options = {0};
+    jts_tier tier = JTS_TIER_NONE;
     const char *target = NULL;
-    bool understood = true;
     for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
         if (option == 'h')
-            return fputs(usage, stdout) == EOF;
+            return puts(usage) == EOF;
         if (option == 't')
             target = optarg;
         else if (option == 'r' && strcmp(optarg, "baseline") == 0)
-            options.tier = JTS_TIER_BASELINE;
+            tier = JTS_TIER_BASELINE;
         else if (option == 'r' && strcmp(optarg, "optimized") == 0)
-            options.tier = JTS_TIER_OPTIMIZED;
+            tier = JTS_TIER_OPTIMIZED;
         else
-            understood = option == 'r' && complain(optarg, "no such tier");
+            errx(EXIT_USAGE, "%s%s", option == 'r' ? "no such tier\n" : "", usage);
     }
-    if (!understood || optind != argc - 1) {
-        fputs(usage, stderr);
-        return EXIT_USAGE;
-    }
-    const char *path = argv[optind];
-    bool ok = target ? run_simulated(target, &options, path) : run(NULL, &options, path);
+    if (optind != argc - 1)
+        errx(EXIT_USAGE, "%s", usage);
+    bool ok = target ? run_simulated(target, tier, argv[optind]) : run(NULL, tier, argv[optind]);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,32 +1,25 @@
 /* tinyvm: a small JIT that shows every part of jitscope in use. README.md has the language.
- * A call that fails returns false, and tinyvm_error says why. */
+ * A call that fails returns false, as do all later ones. Running out of heap ends the process. */
 #ifndef TINYVM_H
 #define TINYVM_H
 
 #include <jitscope/jitscope.h>
 
-#include <stdio.h>
-
 typedef struct tinyvm tinyvm;
-
-typedef struct tinyvm_options {
-    /* The tier that functions stay in until optimize() names them. JTS_TIER_NONE starts them in the
-     * baseline tier and optimises those that get hot. */
-    jts_tier tier;
-} tinyvm_options;
 
 /* A C function that programs can call. Arguments that it was not defined to take are garbage. */
 typedef int32_t (*tinyvm_native)(tinyvm *vm, int32_t first, int32_t second);
 
-/* The VM generates code for the runtime's machine, and belongs to the calling thread. Destroy it
- * before the runtime, and also when this fails. `options` may be NULL. */
-bool tinyvm_create(jts_runtime *runtime, const tinyvm_options *options, tinyvm **created);
+/* The VM generates code for the runtime's machine, and belongs to the calling thread. Functions
+ * stay in `tier` until optimize() names them; with JTS_TIER_NONE, until they get hot. NULL on
+ * failure. */
+tinyvm *tinyvm_create(jts_runtime *runtime, jts_tier tier);
 void tinyvm_destroy(tinyvm *vm);
 
 /* Before tinyvm_load. `arity` is at most 2. */
 bool tinyvm_define(tinyvm *vm, const char *name, unsigned arity, tinyvm_native native);
 
-/* Parses and compiles the VM's one program. `file` names it in errors and profiles. */
+/* Parses and compiles the VM's one program. `file` must outlive the VM. */
 bool tinyvm_load(tinyvm *vm, const char *file, const char *source);
 
 /* A native may make these three calls too. If one fails there, the whole program stops. */

@@ -1,14 +1,24 @@
 /* The VM's life, its errors, and the two crossings: from C to generated code and back. */
 #include "backend.h"
 
+#include <err.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
+    STACK_BYTES = 6 << 20,
     NATIVE_WORDS = 3,         /* the arguments of a tinyvm_native */
     CALL_FROM_C_BYTES = 16384 /* of stack, for the C frames between two runs of generated code */
 };
+
+void *resize(void *memory, size_t size)
+{
+    if (!(memory = realloc(memory, size)))
+        errx(EXIT_FAILURE, "out of memory");
+    return memory;
+}
 
 bool vm_owns(const tinyvm *vm, const jts_stack_frame *frame)
 {
@@ -34,15 +44,11 @@ bool vm_fail(tinyvm *vm, uint32_t line, const char *format, ...)
     vm->ok = false;
     if (line == 0 && vm->calls_from_c > 0)
         line = running_line(vm);
-    char cause[MAX_CAUSE];
+    int used = line ? snprintf(vm->error, MAX_ERROR, "%.4096s:%u: ", vm->file, (unsigned)line) : 0;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
+    vsnprintf(vm->error + used, MAX_ERROR - (size_t)used, format, arguments);
     va_end(arguments);
-    if (line)
-        snprintf(vm->error, sizeof vm->error, "%s:%u: %s", vm->file, (unsigned)line, cause);
-    else
-        snprintf(vm->error, sizeof vm->error, "%s", cause);
     return false;
 }
 
@@ -56,12 +62,6 @@ bool vm_check_arity(tinyvm *vm, uint32_t line, const function *callee, size_t co
     return count == callee->arity ||
            vm_fail(vm, line, "'%s' takes %u argument%s, not %zu", callee->name, callee->arity,
                    callee->arity == 1 ? "" : "s", count);
-}
-
-void vm_begin(tinyvm *vm)
-{
-    if (vm->calls_from_c == 0)
-        vm->ok = true;
 }
 
 const char *tinyvm_error(const tinyvm *vm)
@@ -108,49 +108,43 @@ static bool emit_exit_frame(tinyvm *vm, tinyvm_native native, jts_addr address)
 
 bool tinyvm_define(tinyvm *vm, const char *name, unsigned arity, tinyvm_native native)
 {
-    vm_begin(vm);
     if (arity >= NATIVE_WORDS || find_function(vm, name))
         return vm_fail(vm, 0, "'%s' is already defined, or takes too many arguments", name);
     function *defined = vm_intern(vm, name, 0);
-    if (!defined || !(defined->code = allocate_code(vm, JTS_EXIT_FRAME_MAX_BYTES)))
+    if (!defined || !allocate_code(vm, defined, JTS_EXIT_FRAME_MAX_BYTES))
         return false;
     defined->native = native;
     defined->arity = arity;
-    defined->entry = defined->code->address;
     return emit_exit_frame(vm, native, defined->entry);
 }
 
-bool tinyvm_create(jts_runtime *runtime, const tinyvm_options *options, tinyvm **created)
+tinyvm *tinyvm_create(jts_runtime *runtime, jts_tier tier)
 {
-    static const backend *const backends[] = {
-        [JTS_ISA_ARM] = &backend_arm,
-        [JTS_ISA_ARM64] = &backend_arm64,
-        [JTS_ISA_X86] = &backend_x86,
-        [JTS_ISA_X64] = &backend_x64,
-    };
+    static const backend *const backends[] = {[JTS_ISA_ARM] = &backend_arm,
+                                              [JTS_ISA_ARM64] = &backend_arm64,
+                                              [JTS_ISA_X86] = &backend_x86,
+                                              [JTS_ISA_X64] = &backend_x64};
     jts_machine *machine = jts_runtime_machine(runtime);
     jts_thread *thread;
     void *memory;
-    *created = NULL;
     if (jts_thread_attach(runtime, &thread) != JTS_OK ||
         jts_machine_alloc_data(machine, sizeof(tinyvm), &memory) != JTS_OK)
-        return false;
-    tinyvm *vm = *created = memory;
+        return NULL;
+    tinyvm *vm = memory;
+    vm->ok = true;
     vm->stack_left = STACK_BYTES;
     vm->runtime = runtime;
     vm->machine = machine;
     vm->thread = thread;
     vm->backend = backends[jts_machine_isa(machine)];
-    if (options)
-        vm->options = *options;
+    vm->tier = tier;
     jts_thread_set_state(thread, JTS_STATE_OTHER);
-    return define_builtins(vm);
+    define_builtins(vm);
+    return vm;
 }
 
 void tinyvm_destroy(tinyvm *vm)
 {
-    if (!vm)
-        return;
     for (function *each = vm->functions; each < vm->functions + vm->function_count; each++) {
         while (each->code)
             free_code(vm, &each->code);
@@ -161,60 +155,46 @@ void tinyvm_destroy(tinyvm *vm)
 
 bool tinyvm_load(tinyvm *vm, const char *file, const char *source)
 {
-    vm_begin(vm);
-    if (*vm->file)
-        return vm_fail(vm, 0, "a VM loads one program");
-    snprintf(vm->file, sizeof vm->file, "%s", file);
+    vm->file = file;
     jts_vm_state before = jts_thread_set_state(vm->thread, JTS_STATE_COMPILER);
     parse_program(vm, source);
     jts_thread_set_state(vm->thread, before);
     for (unsigned i = 0; i < vm->function_count && vm->ok; i++)
         if (!vm->functions[i].native)
-            compile_function(vm, &vm->functions[i], vm->options.tier);
-    return vm->loaded = vm->ok;
-}
-
-bool vm_call(tinyvm *vm, const function *callee, const int32_t *args, size_t count, int32_t *result)
-{
-    if (!vm_check_arity(vm, vm->calls_from_c ? 0 : callee->line, callee, count))
-        return false;
-    jts_addr words[MAX_ARGUMENTS] = {0}, returned = 0;
-    for (size_t i = 0; i < count; i++)
-        words[i] = (uint32_t)args[i];
-
-    cell stack_left = vm->stack_left;
-    vm->stack_left -= CALL_FROM_C_BYTES;
-    vm->calls_from_c++;
-    jts_vm_state before = jts_thread_set_state(vm->thread, JTS_STATE_GENERATED);
-    jts_status status = jts_machine_call(vm->machine, callee->entry, words, count, &returned);
-    jts_thread_set_state(vm->thread, before);
-    vm->calls_from_c--;
-    vm->stack_left = stack_left;
-
-    if (result)
-        *result = (int32_t)returned;
-    return vm_check(vm, status) && vm->ok;
+            compile_function(vm, &vm->functions[i], vm->tier);
+    return vm->ok;
 }
 
 static function *find_compiled(tinyvm *vm, const char *name)
 {
     function *found = find_function(vm, name);
-    if (vm->loaded && found && !found->native)
-        return found;
-    vm_fail(vm, 0, "%s has no function '%s'", vm->file, name);
-    return NULL;
+    if (!found || found->native)
+        vm_fail(vm, 0, "%s has no function '%s'", vm->file, name);
+    return vm->ok ? found : NULL;
 }
 
 bool tinyvm_call(tinyvm *vm, const char *name, const int32_t *args, size_t count, int32_t *result)
 {
-    vm_begin(vm);
     const function *callee = find_compiled(vm, name);
-    return callee && vm_call(vm, callee, args, count, result);
+    if (!callee || !vm_check_arity(vm, vm->calls_from_c ? 0 : callee->line, callee, count))
+        return false;
+    jts_addr words[MAX_ARGUMENTS] = {0}, returned = 0;
+    for (size_t i = 0; i < count; i++)
+        words[i] = (uint32_t)args[i];
+
+    vm->stack_left -= CALL_FROM_C_BYTES;
+    vm->calls_from_c++;
+    jts_vm_state before = jts_thread_set_state(vm->thread, JTS_STATE_GENERATED);
+    vm_check(vm, jts_machine_call(vm->machine, callee->entry, words, count, &returned));
+    jts_thread_set_state(vm->thread, before);
+    vm->calls_from_c--;
+    vm->stack_left += CALL_FROM_C_BYTES;
+    *result = (int32_t)returned;
+    return vm->ok;
 }
 
 bool tinyvm_compile(tinyvm *vm, const char *name, jts_tier tier)
 {
-    vm_begin(vm);
     function *chosen = find_compiled(vm, name);
     return chosen && compile_function(vm, chosen, tier);
 }

@@ -5,6 +5,7 @@
 #include "support.h"
 #include "tinyvm.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,8 +18,8 @@ static const jts_tier both_tiers[] = {JTS_TIER_BASELINE, JTS_TIER_OPTIMIZED};
 static inline tinyvm *load_program(jts_runtime *runtime, jts_tier tier, tinyvm_native probe,
                                    const char *source)
 {
-    tinyvm *vm;
-    assert_vm(vm, tinyvm_create(runtime, &(tinyvm_options){.tier = tier}, &vm));
+    tinyvm *vm = tinyvm_create(runtime, tier);
+    assert_vm(vm, vm);
     assert_vm(vm, !probe || tinyvm_define(vm, "probe", 1, probe));
     assert_vm(vm, tinyvm_load(vm, "test.tiny", source));
     return vm;

@@ -15,10 +15,10 @@ static void assert_error(const char *source, const char *expected)
 {
     for (size_t t = 0; t < COUNT(both_tiers); t++) {
         jts_runtime *runtime = test_runtime(NULL);
-        tinyvm *vm;
-        assert_vm(vm, tinyvm_create(runtime, &(tinyvm_options){.tier = both_tiers[t]}, &vm));
+        tinyvm *vm = tinyvm_create(runtime, both_tiers[t]);
+        assert_vm(vm, vm);
         bool loaded = tinyvm_load(vm, "bad", source);
-        assert_false(loaded && tinyvm_call(vm, "main", NULL, 0, NULL));
+        assert_false(loaded && tinyvm_call(vm, "main", NULL, 0, &(int32_t){0}));
         assert_string_equal(tinyvm_error(vm), expected);
         finish(vm, runtime);
         if (!loaded)
@@ -78,6 +78,7 @@ static void statements_and_calls_work(void **state)
         123);
     assert_main_gives("fn twice(x) { return x + x; } fn main() { return apply(twice, 21); }", 42);
     assert_main_gives("\xef\xbb\xbf# a comment\r\nfn main() {\r\n\r\n  return 7; # end\r\n}", 7);
+    assert_main_gives("# a comment\rfn main() {\r  return 7; # end\r}", 7);
 }
 
 static void the_largest_functions_work(void **state)
@@ -138,13 +139,14 @@ static void run_time_errors_stop_the_program_and_name_the_line(void **state)
     assert_error("\nfn main() { main(); }", "bad:2: stack overflow in 'main'");
 }
 
-static void a_vm_runs_again_after_an_error(void **state)
+static void a_vm_keeps_its_first_error(void **state)
 {
     jts_runtime *runtime = test_runtime(NULL);
     tinyvm *vm = load_program(runtime, JTS_TIER_NONE, NULL,
                               "fn bad() { return 1 % 0; } fn good() { return 7 % 4; }");
-    assert_false(tinyvm_call(vm, "bad", NULL, 0, NULL));
-    assert_int_equal(run_function(vm, "good"), 3);
+    assert_false(tinyvm_call(vm, "bad", NULL, 0, &(int32_t){0}));
+    assert_false(tinyvm_call(vm, "good", NULL, 0, &(int32_t){0}));
+    assert_string_equal(tinyvm_error(vm), "test.tiny:1: division by zero");
     finish(vm, runtime);
 }
 
@@ -188,7 +190,7 @@ int main(void)
         cmocka_unit_test(bad_programs_are_told_where),
         cmocka_unit_test(limits_are_refused),
         cmocka_unit_test(run_time_errors_stop_the_program_and_name_the_line),
-        cmocka_unit_test(a_vm_runs_again_after_an_error),
+        cmocka_unit_test(a_vm_keeps_its_first_error),
         cmocka_unit_test(hot_code_is_optimised_and_old_code_lives_while_it_has_frames),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
