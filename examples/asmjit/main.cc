@@ -76,8 +76,9 @@ static uint64_t entries, exits;
 int main(int argc, char **argv)
 {
     const bool hooks = argc > 1 && strcmp(argv[1], "--hooks") == 0;
-    const jts_addr n = argc > 1 + hooks ? strtoull(argv[1 + hooks], nullptr, 10) : 1000000;
-    if (n == 0)
+    const char *number = argc > 1 + hooks ? argv[1 + hooks] : "1000000";
+    const jts_addr n = strtoull(number, nullptr, 10);
+    if (n == 0 || number[strspn(number, "0123456789")] || argc > 2 + hooks)
         errx(2, "usage: asmjit-run [--hooks] [N], where N is 1 or more");
 
     jts_runtime *runtime;

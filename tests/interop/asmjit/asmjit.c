@@ -29,6 +29,7 @@ static void hooks_see_every_call_and_change_no_result(void **state)
     assert_string_equal(
         test_run(RUN " --hooks 1000").out,
         test_format("%lu steps\n%lu entries, %lu exits\n", steps, steps + 1001, steps + 1001));
+    assert_int_equal(test_run(RUN " 1e6").status, 2);
     const char *report = test_run("JITSCOPE=trace " RUN " 1000 && " JITSCOPE " report *.trace").out;
     assert_contains(report, test_format("%lu steps\n", steps));
     assert_contains(report, test_format(" %lu    length ", steps));

@@ -120,6 +120,22 @@ static void section_headers_can_give_the_addresses(void **state)
     assert_ok(jts_runtime_destroy(runtime));
 }
 
+static void a_function_may_be_in_a_section_past_65535(void **state)
+{
+    assert_string_equal(
+        test_run("{ seq -f '.section .s%%g' 66000; echo '.type outer, @function; .globl outer;"
+                 " outer: nop; ret; .size outer, 2'; } | as -o program.o")
+            .err,
+        "");
+    size_t size;
+    const char *image = test_read(test_path("program.o"), &size);
+    jts_runtime *runtime = test_runtime(NULL);
+    assert_ok(
+        jts_elf_added(runtime, image, size, &(jts_elf_options){.find_function = find_outer}, NULL));
+    require(jts_code_lookup(runtime, TEXT + 1, NULL, NULL, 0));
+    assert_ok(jts_runtime_destroy(runtime));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +144,7 @@ int main(void)
                                   "clang -gdwarf-4 -mcmodel=large"),
         cmocka_unit_test_prestate(lines_equal_addr2lines_at_every_byte, "gcc"),
         cmocka_unit_test(a_wrong_image_is_named_and_adds_nothing),
+        cmocka_unit_test(a_function_may_be_in_a_section_past_65535),
         cmocka_unit_test(section_headers_can_give_the_addresses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
