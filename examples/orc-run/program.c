@@ -1,5 +1,6 @@
 #include "program.h"
 
+#include <dlfcn.h>
 #include <err.h>
 #include <errno.h>
 #include <pthread.h>
@@ -69,6 +70,8 @@ void program_prepare(LLVMModuleRef module, jts_runtime *runtime)
 {
     thread_runtime = runtime;
     bind(module, "pthread_create", (uintptr_t)create_attached);
+    /* ORC has one of its own, whose handlers the C API cannot run. */
+    bind(module, "__cxa_atexit", (uintptr_t)dlsym(RTLD_DEFAULT, "__cxa_atexit"));
     /* The shared libc lacks these. */
     bind(module, "atexit", (uintptr_t)atexit);
     bind(module, "at_quick_exit", (uintptr_t)at_quick_exit);

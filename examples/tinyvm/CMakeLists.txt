@@ -3,8 +3,6 @@ add_library(tinyvm-core STATIC vm.c parser.c compiler.c collector.c builtins.c b
 target_include_directories(tinyvm-core PUBLIC .)
 target_link_libraries(tinyvm-core PUBLIC jitscope)
 jts_strict_warnings(tinyvm-core)
-# Every native takes two arguments, whatever its arity.
-set_source_files_properties(builtins.c PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
 
 jts_add_program(tinyvm SOURCES main.c LINK tinyvm-core $<TARGET_NAME_IF_EXISTS:jitscope-sim>)
 target_compile_definitions(tinyvm PRIVATE TINYVM_HAS_SIM=$<TARGET_EXISTS:jitscope-sim>)

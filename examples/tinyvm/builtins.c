@@ -14,6 +14,7 @@ static function *program_function(tinyvm *vm, int32_t value)
 
 static int32_t builtin_optimize(tinyvm *vm, int32_t value, int32_t unused)
 {
+    (void)unused;
     function *chosen = program_function(vm, value);
     if (chosen)
         compile_function(vm, chosen, JTS_TIER_OPTIMIZED);
@@ -33,11 +34,13 @@ static int32_t builtin_remainder(tinyvm *vm, int32_t dividend, int32_t divisor)
 
 static int32_t builtin_overflow(tinyvm *vm, int32_t value, int32_t unused)
 {
+    (void)unused;
     return vm_fail(vm, 0, "stack overflow in '%s'", vm->functions[value].name);
 }
 
 static int32_t builtin_print(tinyvm *vm, int32_t value, int32_t unused)
 {
+    (void)unused;
     jts_vm_state before = jts_thread_set_state(vm->thread, JTS_STATE_EXTERNAL);
     printf("%d\n", (int)value);
     jts_thread_set_state(vm->thread, before);
@@ -46,6 +49,7 @@ static int32_t builtin_print(tinyvm *vm, int32_t value, int32_t unused)
 
 static int32_t builtin_collect(tinyvm *vm, int32_t unused, int32_t also_unused)
 {
+    (void)unused, (void)also_unused;
     tinyvm_collect(vm);
     return 0;
 }
@@ -78,6 +82,7 @@ __attribute__((noinline)) static uint32_t burn_rounds(int32_t count)
 
 static int32_t builtin_burn(tinyvm *vm, int32_t rounds, int32_t unused)
 {
+    (void)vm, (void)unused;
     return (int32_t)(burn_rounds(rounds) >> 16);
 }
 

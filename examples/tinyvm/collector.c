@@ -36,8 +36,10 @@ static size_t find_roots(tinyvm *vm, root **roots)
     size_t count = 0, capacity = 0;
     jts_walk_from_exit_frame(&walker, vm->runtime);
     for (unsigned entries = 0; entries < vm->calls_from_c;) {
-        if (!jts_walk_next(&walker, &frame))
-            return vm_fail(vm, 0, "the collector cannot walk the whole stack");
+        if (!jts_walk_next(&walker, &frame)) {
+            vm_fail(vm, 0, "the collector cannot walk the whole stack");
+            return 0;
+        }
         if (count == capacity)
             *roots = resize(*roots, (capacity = 2 * capacity + 16) * sizeof(root));
         if (vm_owns(vm, &frame))

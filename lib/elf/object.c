@@ -41,11 +41,10 @@ static jts_status list_function(jts_elf_object *object, const GElf_Sym *symbol, 
                                                 .thumb = symbol->st_value & object->mode_bits},
                                        .section = section,
                                        .offset = (uint32_t)(symbol->st_value & ~object->mode_bits)};
-    const bool is_alias = jts_elf_function_at(object, function.section, function.offset);
-    if (is_alias ||
-        (JTS_ARRAY_PUSH(&object->functions, function) &&
-         jts_map_put(&object->by_place, jts_elf_place(function.section, function.offset),
-                     object->functions.count)))
+    const uint64_t place = jts_elf_place(section, function.offset);
+    const bool is_alias = jts_map_get(&object->by_place, place);
+    if (is_alias || (JTS_ARRAY_PUSH(&object->functions, function) &&
+                     jts_map_put(&object->by_place, place, object->functions.count)))
         return JTS_OK;
     return JTS_FAIL_MEMORY();
 }

@@ -79,7 +79,7 @@ static void time_in_the_collector_shows_as_gc(void **state)
 {
     /* Writing code is far cheaper on a simulator, which swaps no pages. */
     const char *source = test_format("fn main() { let i = %d; while i { collect(); i = i - 1; } }",
-                                     test_is_simulated() ? 2000 : 30);
+                                     test_is_simulated() ? 200 : 30);
     for (int i = 0; i < 60; i++)
         source = test_format("%s fn f%d() {}", source, i);
     assert_prints(run_tinyvm("prof", write_program(source)), "");

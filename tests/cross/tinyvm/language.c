@@ -87,8 +87,8 @@ static void the_largest_functions_work(void **state)
                              "return v0 + v3 + v50 + v117; }"),
                       170);
     assert_main_gives(repeat("fn last(a, b, c, d) { return d; }"
-                             "fn main() { let x = 2000000000; while x {",
-                             "last(x,x,x,x);", 4000, "x = 0; } return 5; }"),
+                             "fn main() { let x = 2000000000; while x { x = 0; if x {",
+                             "last(x,x,x,x);", 4000, "} } return last(1, 2, 3, 5); }"),
                       5);
 }
 
@@ -136,7 +136,8 @@ static void run_time_errors_stop_the_program_and_name_the_line(void **state)
     assert_error("fn main() {\n\n  optimize(print);\n}",
                  "bad:3: the argument is not a function of this program");
     assert_error("fn main() {\n  apply(main, 1);\n}", "bad:2: 'main' takes 0 arguments, not 1");
-    assert_error("\nfn main() { main(); }", "bad:2: stack overflow in 'main'");
+    assert_error(repeat("\nfn main() { main(); ", "let v%d = 0;", 100, "}"),
+                 "bad:2: stack overflow in 'main'");
 }
 
 static void a_vm_keeps_its_first_error(void **state)

@@ -21,10 +21,9 @@ static jts_addr find_outer(const char *name, void *user)
     return strcmp(name, "outer") == 0 ? TEXT + symbol(name) : 0;
 }
 
-static jts_addr find_nothing(const char *name, void *user)
+static jts_addr find_at(const char *name, void *address)
 {
-    (void)name, (void)user;
-    return 0;
+    return (uintptr_t)address;
 }
 
 static const char *compile(const char *compiler, size_t *size)
@@ -87,9 +86,9 @@ static void a_wrong_image_is_named_and_adds_nothing(void **state)
                  "not a relocatable ELF");
     assert_fails(jts_elf_added(runtime, image, size / 2, &options, NULL), JTS_ERR_FORMAT,
                  "cut short");
-    assert_fails(jts_elf_added(runtime, image, size,
-                               &(jts_elf_options){.find_function = find_nothing}, NULL),
-                 JTS_ERR_NOT_FOUND, "is loaded");
+    assert_fails(
+        jts_elf_added(runtime, image, size, &(jts_elf_options){.find_function = find_at}, NULL),
+        JTS_ERR_NOT_FOUND, "is loaded");
     assert_false(jts_code_lookup(runtime, TEXT, NULL, NULL, 0));
     assert_ok(jts_runtime_destroy(runtime));
 
@@ -130,8 +129,9 @@ static void a_function_may_be_in_a_section_past_65535(void **state)
     size_t size;
     const char *image = test_read(test_path("program.o"), &size);
     jts_runtime *runtime = test_runtime(NULL);
-    assert_ok(
-        jts_elf_added(runtime, image, size, &(jts_elf_options){.find_function = find_outer}, NULL));
+    assert_ok(jts_elf_added(runtime, image, size,
+                            &(jts_elf_options){.find_function = find_at, .user = (void *)TEXT},
+                            NULL));
     require(jts_code_lookup(runtime, TEXT + 1, NULL, NULL, 0));
     assert_ok(jts_runtime_destroy(runtime));
 }

@@ -36,6 +36,10 @@ static void at_exit(void)
     puts("at exit");
 }
 
+/* As C++ registers the destructor of a static object. */
+int register_destructor(int (*run)(const char *), const char *object,
+                        void *module) __asm__("__cxa_atexit");
+
 static void on_signal(int number)
 {
     sink = number;
@@ -75,7 +79,8 @@ int main(int argc, char **argv, char **environment)
 {
     pthread_t thread;
     double result;
-    if (atexit(at_exit) || pthread_create(&thread, NULL, worker, &result))
+    if (atexit(at_exit) || register_destructor(puts, "destroyed", NULL) ||
+        pthread_create(&thread, NULL, worker, &result))
         return 1;
     pthread_join(thread, NULL);
     if (!setjmp(escape))

@@ -75,7 +75,7 @@ static void a_program_behaves_as_if_it_were_linked(void **flags)
                  "JITSCOPE=prof,trace " TEST_PROGRAM("orc-run") " features.ll",
                  (const char *)*flags);
     assert_string_equal(result.err, "");
-    assert_string_equal(result.out, "first\nsecond\n3.75 10 20 1 1\nat exit\nlast\n");
+    assert_string_equal(result.out, "first\nsecond\n3.75 10 20 1 1\ndestroyed\nat exit\nlast\n");
     assert_contains(test_run(REPORT " *.trace").out, " 1  *last");
     /* A static function alone in its section, on a thread of the program's own. */
     assert_contains(
