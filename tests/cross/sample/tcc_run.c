@@ -125,6 +125,10 @@ static void the_process_ends_with_its_last_thread(void **state)
     (void)state;
     if (SIGNALS_ARE_DELAYED)
         skip_because("ThreadSanitizer's own thread keeps the process alive");
+
+#ifdef __SANITIZE_ADDRESS__
+    skip_because("AddressSanitizer trips over the frames that generated code's pthread_exit drops");
+#endif
     assert_habit_is_profiled("pthread_exit", 0);
 }
 
