@@ -87,11 +87,11 @@ void *jts_sim_alloc_data(jts_machine *machine, size_t size)
     /* A page is left out after each piece, so that a guest that overruns one faults. */
     const size_t gap = jts_os_page_size();
     size = (size_t)jts_align_up(size, gap);
-    const jts_sim_range *last = sim->data.count ? &sim->data.items[sim->data.count - 1] : NULL;
-    void *memory = last ? map_low(last->start + last->size + gap, size, gap) : NULL;
+    void *memory = sim->data_end ? map_low(sim->data_end + gap, size, gap) : NULL;
     memory = memory ? memory : map_low(DATA_ZONE, size, gap);
     memory = share_with_guest(sim, memory, size, UC_PROT_READ | UC_PROT_WRITE);
     const jts_sim_range range = {jts_address(memory), size};
+    sim->data_end = memory ? range.start + size : 0;
     if (!memory || JTS_ARRAY_PUSH(&sim->data, range))
         return memory;
     unmap_data(sim, range);

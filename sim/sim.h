@@ -40,6 +40,7 @@ typedef struct jts_sim {
     uc_engine *engine;
 
     JTS_ARRAY(jts_sim_range) data;
+    jts_addr data_end; /* of the latest piece, or 0 */
     jts_sim_range stack;
     jts_sim_thread *thread;
     jts_addr trampolines; /* the first is machine.host_return */

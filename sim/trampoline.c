@@ -171,7 +171,7 @@ void jts_sim_call_host(jts_sim *sim)
     jts_binding *binding = binding_at(sim, trampoline);
     uint64_t args[JTS_SIGNATURE_MAX_ARGS];
     for (unsigned i = 0; i < JTS_CALL_MAX_WORDS; i++)
-args[i] = 0;
+        args[i] = 0;
     if (!binding) {
         jts_sim_halt(sim, JTS_FAULT_INSTRUCTION);
         return;

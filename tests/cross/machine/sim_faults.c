@@ -1,9 +1,7 @@
 /* Guest code that goes wrong comes back as an error, and the simulator stays usable. */
 #include "snippets.h"
 
-#include "machine/machine.h"
-
-#include <jitscope/sim.h>
+#include "sim/sim.h"
 
 static jts_machine *sim;
 static jts_runtime *runtime;
@@ -47,6 +45,9 @@ static int stop(void **state)
     assert_ok(jts_machine_call(sim, snippet_load(sim, snippet_call_plus_one, NULL),
                                (jts_addr[]){6, host_identity()}, 2, &result));
     assert_int_equal(result, 7);
+#if UC_API_MAJOR > 2 || UC_API_MINOR >= 1
+    assert_int_equal(jts_sim_of(sim)->access_hook, 0); /* it would slow every store */
+#endif
     assert_ok(jts_runtime_destroy(runtime));
     jts_sim_destroy(sim);
     return 0;
@@ -187,11 +188,15 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_system_call_is_a_fault, start, stop),
         cmocka_unit_test_setup_teardown(a_store_into_code_is_a_fault, start, stop),
         cmocka_unit_test_setup_teardown(data_cannot_be_overrun_run_or_used_once_freed, start, stop),
-        cmocka_unit_test_setup_teardown(too_many_pieces_of_memory_are_refused, start, stop),
         cmocka_unit_test_setup_teardown(endless_recursion_overflows_the_stack_only, start, stop),
         cmocka_unit_test_setup_teardown(an_endless_loop_exhausts_the_budget, start_with_budget,
                                         stop),
         cmocka_unit_test_setup_teardown(a_host_call_on_a_misaligned_stack_fails, start, stop),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    /* The limit is the same for every guest, and slow to reach. */
+    const struct CMUnitTest once[] = {
+        cmocka_unit_test_setup_teardown(too_many_pieces_of_memory_are_refused, start, stop)};
+    const bool is_arm = jts_machine_isa(test_machine()) == JTS_ISA_ARM;
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           (is_arm ? cmocka_run_group_tests(once, NULL, NULL) : 0);
 }
