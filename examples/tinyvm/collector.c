@@ -42,7 +42,7 @@ static size_t find_roots(tinyvm *vm, root **roots)
         }
         if (count == capacity)
             *roots = resize(*roots, (capacity = 2 * capacity + 16) * sizeof(root));
-        if (vm_owns(vm, &frame))
+        if (return_slot && vm_owns(vm, &frame))
             (*roots)[count++] = mark(&frame, return_slot);
         entries += frame.kind == JTS_FRAME_KIND_ENTRY;
         return_slot = frame.return_addr_location;
