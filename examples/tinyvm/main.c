@@ -57,10 +57,10 @@ static bool run(jts_machine *machine, jts_tier tier, const char *path)
 
 static bool run_simulated(const char *target, jts_tier tier, const char *path)
 {
-#if TINYVM_HAS_SIM
     jts_isa isa;
-    jts_machine *sim;
     check(jts_isa_parse(target, &isa));
+#if TINYVM_HAS_SIM
+    jts_machine *sim;
     check(jts_sim_create(isa, NULL, &sim));
     bool ok = run(sim, tier, path);
     jts_sim_destroy(sim);

@@ -37,7 +37,7 @@ typedef struct jts_elf_object {
 } jts_elf_object;
 
 /* False past the last symbol. */
-static inline bool jts_elf_symbol(const jts_elf_object *object, size_t index, GElf_Sym *symbol,
+static inline bool jts_elf_symbol(const jts_elf_object *object, uint64_t index, GElf_Sym *symbol,
                                   uint32_t *section)
 {
     if (!gelf_getsymshndx(object->symbols, object->symbol_sections, (int)index, symbol, section))
