@@ -27,6 +27,8 @@ static uc_err add_access_hook(jts_sim *sim)
 
 #if UC_API_MAJOR > 2 || UC_API_MINOR >= 1
 
+enum { LARGEST_PAGE_BYTES = 4096 };
+
 /* A store takes Unicorn's slow path if its page is executable or has any memory hook. So data pages
  * are not executable, and the hook is there only from the TLB miss of a bad access to its fault. */
 static bool fill_tlb(uc_engine *engine, uint64_t page, uc_mem_type type, uc_tlb_entry *entry,
@@ -37,6 +39,11 @@ static bool fill_tlb(uc_engine *engine, uint64_t page, uc_mem_type type, uc_tlb_
     entry->paddr = page;
     if (type != UC_MEM_FETCH && jts_sim_is_data(sim, page, 1)) {
         entry->perms = UC_PROT_READ | UC_PROT_WRITE;
+        return true;
+    }
+    /* After each run Unicorn looks up the byte before the run's end, and that is no fault. */
+    if (type == UC_MEM_FETCH && sim->machine.host_return - 1 - page < LARGEST_PAGE_BYTES) {
+        entry->perms = UC_PROT_EXEC;
         return true;
     }
     if (type != UC_MEM_WRITE && jts_sim_is_code(sim, page)) {
