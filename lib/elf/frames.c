@@ -168,12 +168,13 @@ static jts_status keep_bases(fde_cursor *cursor)
     if (!copy)
         return JTS_FAIL_MEMORY();
     fde_cursor trial = *cursor;
-    jts_status status = JTS_OK;
-    if (loaded && copy_loaded_section(copy, loaded, size) &&
-        jts_eh_frame_read(isa, copy, size, loaded, check_loaded_fde, &trial) == JTS_OK)
+    jts_status status = JTS_ERR_NOT_FOUND;
+    if (loaded && copy_loaded_section(copy, loaded, size))
+        status = jts_eh_frame_read(isa, copy, size, loaded, check_loaded_fde, &trial);
+    if (status == JTS_OK)
         status = jts_eh_frame_read(isa, copy, size, loaded, keep_base, cursor);
     free(copy);
-    return status;
+    return status == JTS_ERR_MEMORY ? status : JTS_OK;
 }
 
 static jts_status with_fdes(jts_elf_object *object, jts_status (*use)(fde_cursor *))
