@@ -2,6 +2,7 @@
  * of arguments is so at only one end of each call. */
 #include "support.h"
 
+#include "base/util.h"
 #include "base/writer.h"
 
 #include <jitscope/sim.h>
@@ -55,18 +56,31 @@ static jts_value random_value(const scalar *type, uint64_t *seed)
     return value;
 }
 
+static const char *draw_letters(unsigned index, uint64_t *seed)
+{
+    /* On ARM, a gap in the registers stays empty once an argument of its bank is on the stack. */
+    static const char *const rare[] = {"ffddddddddf", "iiiili"};
+    /* All types, mostly integers, or mostly floats, to use up each bank. */
+    static const char *const mixes[] = {"bBhHiIlfd", "biIllllfd", "ilffffddd"};
+    if (index < JTS_COUNT(rare))
+        return rare[index];
+    char letters[MAX_VALUES] = {mixes[0][index % 9]};
+    for (uint64_t i = test_random(seed) % 28; i; i--)
+        letters[i] = mixes[index % 3][test_random(seed) % 9];
+    return test_format("%s", letters);
+}
+
 static void draw_call(call *drawn, unsigned index, uint64_t *seed)
 {
-    /* Of `scalars`: all of them, mostly integers, or mostly floats, to use up each register bank.
-     */
-    static const char *const mixes[] = {"012345678", "045666678", "467777888"};
-    char letters[MAX_VALUES + 1] = "";
+    const char *letters = draw_letters(index, seed);
     drawn->win64 = jts_machine_isa(test_machine()) == JTS_ISA_X64 && index % 2;
-    drawn->count = 1 + (unsigned)(test_random(seed) % 28);
+    drawn->count = (unsigned)strlen(letters);
     for (unsigned i = 0; i < drawn->count; i++) {
-        drawn->types[i] = &scalars[i ? mixes[index % 3][test_random(seed) % 9] - '0' : index % 9];
-        drawn->values[i] = random_value(drawn->types[i], seed);
-        letters[i] = drawn->types[i]->letter;
+        const scalar *type = scalars;
+        while (type->letter != letters[i])
+            type++;
+        drawn->types[i] = type;
+        drawn->values[i] = random_value(type, seed);
     }
     drawn->signature = test_format("%s%c(%s)", drawn->win64 ? "W:" : "", letters[0], letters + 1);
 }
