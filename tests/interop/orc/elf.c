@@ -136,6 +136,18 @@ static void a_function_may_be_in_a_section_past_65535(void **state)
     assert_ok(jts_runtime_destroy(runtime));
 }
 
+static void a_function_larger_than_its_section_is_refused(void **state)
+{
+    test_run("echo '.type f, @function; .globl f; f: ret; .size f, 4096' | as -o program.o");
+    size_t size;
+    const char *image = test_read(test_path("program.o"), &size);
+    jts_runtime *runtime = test_runtime(NULL);
+    const jts_elf_options options = {.find_function = find_at, .user = (void *)TEXT};
+    assert_fails(jts_elf_added(runtime, image, size, &options, NULL), JTS_ERR_FORMAT,
+                 "function f lies outside");
+    assert_ok(jts_runtime_destroy(runtime));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -145,6 +157,7 @@ int main(void)
         cmocka_unit_test_prestate(lines_equal_addr2lines_at_every_byte, "gcc"),
         cmocka_unit_test(a_wrong_image_is_named_and_adds_nothing),
         cmocka_unit_test(a_function_may_be_in_a_section_past_65535),
+        cmocka_unit_test(a_function_larger_than_its_section_is_refused),
         cmocka_unit_test(section_headers_can_give_the_addresses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
