@@ -66,12 +66,7 @@ __attribute__((noinline)) static void forward_signal(const struct sigaction *hos
         host->sa_handler(number);
 }
 
-/* qemu enters an x86 handler with a misaligned stack. */
-#if __has_attribute(force_align_arg_pointer)
-__attribute__((force_align_arg_pointer))
-#endif
-static void
-on_shared_signal(int number, siginfo_t *info, void *argument)
+JTS_CALLED_BY_HANDLERS static void on_shared_signal(int number, siginfo_t *info, void *argument)
 {
     if (info->si_errno == SIGNAL_FORWARDED)
         return;

@@ -4,6 +4,13 @@
 
 #include <jitscope/base.h>
 
+/* qemu enters an x86 handler with a misaligned stack. */
+#if __has_attribute(force_align_arg_pointer)
+#define JTS_CALLED_BY_HANDLERS __attribute__((force_align_arg_pointer))
+#else
+#define JTS_CALLED_BY_HANDLERS
+#endif
+
 typedef struct jts_signal {
     int number;
     const void *context;

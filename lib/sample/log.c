@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "os/file.h"
 #include "os/identity.h"
+#include "os/signals.h"
 #include "os/system.h"
 #include "runtime/runtime.h"
 #include "sample/records.h"
@@ -181,7 +182,7 @@ static void close_log(jts_runtime *runtime, log_file *file)
     free_log_file(file);
 }
 
-jts_status jts_sampler_flush(jts_runtime *runtime)
+JTS_CALLED_BY_HANDLERS jts_status jts_sampler_flush(jts_runtime *runtime)
 {
     if (!runtime) {
         jts_error_set("the runtime is NULL");
@@ -204,7 +205,7 @@ static jts_status start_log(jts_runtime *runtime)
     return status;
 }
 
-static jts_status finish_log(jts_runtime *runtime)
+JTS_CALLED_BY_HANDLERS static jts_status finish_log(jts_runtime *runtime)
 {
     pthread_mutex_lock(&runtime->log->lock);
     const jts_status status = runtime->log->file ? end_log(runtime, runtime->log->file) : JTS_OK;
