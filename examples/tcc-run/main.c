@@ -1,8 +1,10 @@
 /* tcc-run PROGRAM.c [ARG...]: libtcc compiles the program into memory, jitscope is told of each
  * function, and the program runs. JITSCOPE=prof profiles it. */
+#include "process.h"
 #include "tcc-run.h"
 
 #include <errno.h>
+#include <libtcc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,11 +70,16 @@ static void compile(const char *source, const char *object_path)
     check_tcc(compiled ? 0 : -1);
 }
 
+static void add_symbol(void *tcc, const char *name, const void *address)
+{
+    tcc_add_symbol(tcc, name, address);
+}
+
 /* Returns where the memory that holds the program ends. */
 static jts_addr load(const char *object_path)
 {
     linker = new_tcc("-x binary", TCC_OUTPUT_MEMORY);
-    process_watch(runtime, linker);
+    process_watch(runtime, add_symbol, linker);
     /* The shared libc lacks these. */
     tcc_add_symbol(linker, "atexit", atexit);
     tcc_add_symbol(linker, "at_quick_exit", at_quick_exit);

@@ -1,6 +1,6 @@
 /* What the program may do to the process, and the profile must survive: start threads, take over
  * the signals, crash, and exit. A JIT that owns its process needs little of this. */
-#include "tcc-run.h"
+#include "process.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -16,7 +16,8 @@ static jts_runtime *runtime;
 static void report_log_error(void)
 {
     if (jts_sampler_flush(runtime) != JTS_OK)
-        fprintf(stderr, "tcc-run: %s: %s\n", jts_error_message(), strerror(errno));
+        fprintf(stderr, "%s: %s: %s\n", program_invocation_short_name, jts_error_message(),
+                strerror(errno));
 }
 
 typedef struct thread_start {
@@ -31,7 +32,8 @@ static void *run_attached(void *argument)
     const thread_start start = *(thread_start *)argument;
     free(argument);
     if (jts_thread_attach(runtime, NULL) != JTS_OK)
-        fprintf(stderr, "tcc-run: a thread is not sampled: %s\n", jts_error_message());
+        fprintf(stderr, "%s: a thread is not sampled: %s\n", program_invocation_short_name,
+                jts_error_message());
     return start.run ? start.run(start.argument) : (void *)(intptr_t)start.run_c11(start.argument);
 }
 
@@ -113,19 +115,20 @@ static void flush_before_fatal_signals(void)
     }
 }
 
-void process_watch(jts_runtime *watched, TCCState *linker)
+void process_watch(jts_runtime *watched,
+                   void (*bind)(void *linker, const char *name, const void *address), void *linker)
 {
     runtime = watched;
     atexit(report_log_error);
-    tcc_add_symbol(linker, "pthread_create", own_pthread_create);
-    tcc_add_symbol(linker, "thrd_create", own_thrd_create);
+    bind(linker, "pthread_create", own_pthread_create);
+    bind(linker, "thrd_create", own_thrd_create);
     if (!getenv("JITSCOPE"))
         return;
     flush_before_fatal_signals();
-    tcc_add_symbol(linker, "pthread_sigmask", own_pthread_sigmask);
-    tcc_add_symbol(linker, "sigprocmask", own_sigprocmask);
-    tcc_add_symbol(linker, "sigaction", own_sigaction);
-    tcc_add_symbol(linker, "signal", own_signal);
-    tcc_add_symbol(linker, "_exit", own_exit);
-    tcc_add_symbol(linker, "_Exit", own_exit);
+    bind(linker, "pthread_sigmask", own_pthread_sigmask);
+    bind(linker, "sigprocmask", own_sigprocmask);
+    bind(linker, "sigaction", own_sigaction);
+    bind(linker, "signal", own_signal);
+    bind(linker, "_exit", own_exit);
+    bind(linker, "_Exit", own_exit);
 }

@@ -3,15 +3,6 @@
 
 #include <jitscope/jitscope.h>
 
-#include <libtcc.h>
-#include <signal.h>
-
-/* Programs seldom want this one, and one that goes astray ends nothing. */
-enum { SAMPLER_SIGNAL = SIGURG };
-
-/* Has the program's threads sampled, and its log kept however it ends. */
-void process_watch(jts_runtime *watched, TCCState *linker);
-
 /* Calls `visit` for each function of an object file that libtcc wrote with -g, static ones too. It
  * is loaded with its main at `main_address`. Returns where its code ends. */
 jts_addr object_each_function(const void *object, jts_addr main_address,
