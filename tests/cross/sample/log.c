@@ -386,7 +386,8 @@ static void churn(jts_runtime *runtime, unsigned count)
     for (unsigned i = 0; i < count; i++) {
         assert_ok(jts_code_added(runtime,
                                  &(jts_code){.name = "f", .address = 0x2000 + i % 64, .size = 1}));
-        jts_thread_add_tick(thread);
+        if (!test_is_under_qemu() || i % 8 == 0) /* an emulated walk is slow */
+            jts_thread_add_tick(thread);
         if (i % 500 == 0)
             jts_stream_drain(runtime, NULL, NULL);
     }
