@@ -1,49 +1,20 @@
 #include "program.h"
+#include "process.h"
 
 #include <dlfcn.h>
 #include <err.h>
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static jts_runtime *thread_runtime;
-
-typedef struct thread_start {
-    void *(*run)(void *);
-    void *argument;
-} thread_start;
-
-/* Only attached threads are sampled. */
-static void *run_attached(void *argument)
-{
-    const thread_start start = *(thread_start *)argument;
-    free(argument);
-    if (jts_thread_attach(thread_runtime, NULL) != JTS_OK)
-        warnx("a thread is not sampled: %s", jts_error_message());
-    return start.run(start.argument);
-}
-
-static int create_attached(pthread_t *thread, const pthread_attr_t *attributes,
-                           void *(*run)(void *), void *argument)
-{
-    thread_start *start = malloc(sizeof *start);
-    if (!start)
-        return EAGAIN;
-    *start = (thread_start){run, argument};
-    const int error = pthread_create(thread, attributes, run_attached, start);
-    if (error)
-        free(start);
-    return error;
-}
-
-static void bind(LLVMModuleRef module, const char *name, uintptr_t address)
+static void bind(void *module, const char *name, const void *address)
 {
     LLVMValueRef declared = LLVMGetNamedFunction(module, name);
     LLVMTypeRef word = LLVMInt64TypeInContext(LLVMGetModuleContext(module));
     if (declared && LLVMIsDeclaration(declared))
         LLVMReplaceAllUsesWith(
-            declared, LLVMConstIntToPtr(LLVMConstInt(word, address, false), LLVMTypeOf(declared)));
+            declared,
+            LLVMConstIntToPtr(LLVMConstInt(word, (uintptr_t)address, false), LLVMTypeOf(declared)));
 }
 
 /* An element of llvm.global_ctors or llvm.global_dtors. */
@@ -68,14 +39,13 @@ static size_t export_table(LLVMModuleRef module, const char *name, const char *e
 
 void program_prepare(LLVMModuleRef module, jts_runtime *runtime)
 {
-    thread_runtime = runtime;
-    bind(module, "pthread_create", (uintptr_t)create_attached);
+    process_watch(runtime, bind, module);
     /* ORC has one of its own, whose handlers the C API cannot run. */
-    bind(module, "__cxa_atexit", (uintptr_t)dlsym(RTLD_DEFAULT, "__cxa_atexit"));
+    bind(module, "__cxa_atexit", dlsym(RTLD_DEFAULT, "__cxa_atexit"));
     /* The shared libc lacks these. */
-    bind(module, "atexit", (uintptr_t)atexit);
-    bind(module, "at_quick_exit", (uintptr_t)at_quick_exit);
-    bind(module, "pthread_atfork", (uintptr_t)pthread_atfork);
+    bind(module, "atexit", atexit);
+    bind(module, "at_quick_exit", at_quick_exit);
+    bind(module, "pthread_atfork", pthread_atfork);
     constructor_count = export_table(module, "llvm.global_ctors", "orc.constructors");
     destructor_count = export_table(module, "llvm.global_dtors", "orc.destructors");
 }

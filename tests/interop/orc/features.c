@@ -69,6 +69,9 @@ static __attribute__((noinline, section(".text.apart"))) void apart(void)
 
 static void *worker(void *result)
 {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
     for (const clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 20;)
         apart();
     *(double *)result = sum(2, 1.5, 2.25);
