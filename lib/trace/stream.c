@@ -3,9 +3,11 @@
 #include "arch/host.h"
 #include "base/error.h"
 #include "os/file.h"
+#include "os/identity.h"
 #include "os/system.h"
 
 #include <errno.h>
+#include <float.h>
 #include <stdlib.h>
 
 enum {
@@ -33,14 +35,30 @@ static uint64_t read_trace_clocks(uint64_t *ns)
     return ticks;
 }
 
+/* The bits of a double. Floating-point arithmetic would raise the program's exception flags, which
+ * most sites do not save. */
+static uint64_t divide_trace_rate(uint64_t ns, uint64_t ticks)
+{
+    uint64_t exponent = DBL_MAX_EXP - 1;
+    for (; ns < ticks; ns *= 2)
+        exponent--;
+    for (; ns / 2 >= ticks; ticks *= 2)
+        exponent++;
+    uint64_t digits = 0;
+    for (int i = 0; i < DBL_MANT_DIG; i++) {
+        digits = digits << 1 | (ns >= ticks);
+        ns = (ns >= ticks ? ns - ticks : ns) * 2;
+    }
+    return ((exponent - 1) << (DBL_MANT_DIG - 1)) + digits;
+}
+
 /* The rate grows more exact with each chunk. Returns the ticks since the start. */
 static uint64_t calibrate_trace(jts_trace_file *file)
 {
     uint64_t ns = 0;
     const uint64_t ticks = read_trace_clocks(&ns) - file->start_ticks;
-    const double rate = (double)(ns - file->header->start_ns) / (double)JTS_MAX(ticks, 1);
-    uint64_t bits;
-    memcpy(&bits, &rate, sizeof bits);
+    const uint64_t bits =
+        divide_trace_rate(JTS_MAX(ns - file->header->start_ns, 1), (int64_t)ticks > 0 ? ticks : 1);
     atomic_store((_Atomic uint64_t *)&file->header->ns_per_tick, bits);
     return ticks;
 }
@@ -49,7 +67,9 @@ jts_status jts_trace_file_open(jts_trace_file *file, const char *directory)
 {
     *file = (jts_trace_file){.size = jts_os_page_size()};
     JTS_TRY(jts_file_create_numbered(directory, "trace", &file->fd, &file->path));
-    jts_trace_header *header = jts_file_map_new(file->fd, 0, jts_os_page_size());
+    jts_trace_header *header = jts_file_identity(file->fd, &file->identity)
+                                   ? jts_file_map_new(file->fd, 0, jts_os_page_size())
+                                   : NULL;
     if (!header) {
         const jts_status status = JTS_FAIL_SYSTEM("cannot write %s", file->path);
         jts_file_close(file->fd);
@@ -75,6 +95,12 @@ jts_status jts_trace_file_finish(jts_trace_file *file)
     return JTS_FAIL_SYSTEM("calls are missing from %s", file->path);
 }
 
+static bool trace_has_its_descriptor(const jts_trace_file *file)
+{
+    uint64_t identity;
+    return jts_file_identity(file->fd, &identity) && identity == file->identity;
+}
+
 static void unmap_trace_table(const jts_map *table)
 {
     jts_os_unmap(table->slots, table->capacity * sizeof *table->slots);
@@ -94,7 +120,9 @@ static void drop_trace_tables(jts_trace_stream *stream)
 void jts_trace_stream_prune(jts_trace_stream *stream, size_t live_functions)
 {
     if (stream->functions.count > 2 * live_functions + TRACE_SPARE_FUNCTIONS) {
+        stream->remapping = true;
         drop_trace_tables(stream);
+        stream->remapping = false;
         memset(stream->memos, 0, sizeof stream->memos);
     }
 }
@@ -103,12 +131,15 @@ void jts_trace_file_close(jts_trace_file *file)
 {
     for (jts_trace_stream *stream = file->streams, *next; stream; stream = next) {
         next = stream->next;
-        drop_trace_tables(stream);
-        jts_os_unmap(stream->chunk.bytes, stream->chunk.capacity);
+        if (!stream->remapping) {
+            drop_trace_tables(stream);
+            jts_os_unmap(stream->chunk.bytes, stream->chunk.capacity);
+        }
         jts_os_unmap(stream, sizeof *stream);
     }
     jts_os_unmap(file->header, jts_os_page_size());
-    jts_file_close(file->fd);
+    if (trace_has_its_descriptor(file))
+        jts_file_close(file->fd);
     free(file->path);
     *file = (jts_trace_file){0};
 }
@@ -135,6 +166,8 @@ bool jts_trace_stream_reserve(jts_trace_stream *stream, size_t size)
         return false;
     if (stream->kept_count == JTS_TRACE_KEPT_CHUNKS)
         return fail_trace(file, EFBIG);
+    if (!trace_has_its_descriptor(file))
+        return fail_trace(file, EBADF);
 
     /* Chunks start small for threads that do little. Those with counters must stay few. */
     const size_t most = stream->kept_count > JTS_TRACE_KEPT_CHUNKS / 4 ? JTS_TRACE_MAX_CHUNK_BYTES
@@ -151,6 +184,7 @@ bool jts_trace_stream_reserve(jts_trace_stream *stream, size_t size)
     atomic_signal_fence(memory_order_release);
     chunk->magic = JTS_TRACE_CHUNK_MAGIC;
 
+    stream->remapping = true;
     if (stream->chunk_has_counters)
         stream->kept[stream->kept_count++] = stream->chunk;
     else
@@ -158,6 +192,7 @@ bool jts_trace_stream_reserve(jts_trace_stream *stream, size_t size)
     stream->chunk = jts_writer_over(chunk, bytes);
     stream->chunk.size = sizeof *chunk;
     stream->chunk_has_counters = false;
+    stream->remapping = false;
     calibrate_trace(file);
     return true;
 }
@@ -217,7 +252,9 @@ static jts_map_slot *probe_trace_table(jts_trace_stream *stream, jts_map *table,
             fail_trace(stream->file, ENOMEM);
             return NULL;
         }
+        stream->remapping = true;
         jts_map_move(table, slots, capacity);
+        stream->remapping = false;
         unmap_trace_table(&old);
     }
     return jts_map_probe(table, key);

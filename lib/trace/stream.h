@@ -15,6 +15,7 @@
 typedef struct jts_trace_file {
     char *path;
     int fd;
+    uint64_t identity;
     jts_trace_header *header; /* NULL unless it is open */
     uint64_t start_ticks;
     _Atomic uint64_t size;
@@ -49,6 +50,8 @@ typedef struct jts_trace_stream {
     jts_map functions; /* from code id to number */
     jts_map counters;  /* from the numbers of callee and caller */
     bool chunk_has_counters;
+    atomic_bool
+        remapping; /* the child of a fork cannot tell which mappings are then the stream's */
     unsigned kept_count;
     jts_writer kept[JTS_TRACE_KEPT_CHUNKS]; /* full, but with counters that still count */
 

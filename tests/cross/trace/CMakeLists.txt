@@ -1,1 +1,1 @@
-jts_add_cross_test(trace SOURCES trace.c LINK jitscope-report)
+jts_add_cross_test(trace SOURCES trace.c LINK jitscope-report m)

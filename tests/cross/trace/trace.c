@@ -3,6 +3,8 @@
 
 #include <jitscope/report.h>
 
+#include <fcntl.h>
+#include <fenv.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -10,6 +12,7 @@
 #include <unistd.h>
 
 static jts_runtime *runtime;
+static jts_site_options options;
 static char notes[1024];
 
 /* An entry site, and then a body that is copied from `body`. */
@@ -18,8 +21,8 @@ static jts_code emit_function(const char *name, jts_addr body, size_t body_size)
     uint8_t bytes[JTS_SITE_MAX_BYTES + 64];
     jts_code code = {.name = name};
     assert_ok(jts_machine_alloc_code(test_machine(), sizeof bytes, &code.address));
-    assert_ok(
-        jts_emit_entry_site(runtime, NULL, bytes, sizeof bytes, code.address, &code.entry_site));
+    assert_ok(jts_emit_entry_site(runtime, &options, bytes, sizeof bytes, code.address,
+                                  &code.entry_site));
     memcpy(bytes + code.entry_site.size, jts_pointer(body), body_size);
     code.size = code.entry_site.size + body_size;
     assert_ok(jts_machine_write_code(test_machine(), code.address, bytes, code.size));
@@ -54,6 +57,7 @@ static int start(void **feature)
 {
     test_run("rm -f *.trace");
     runtime = test_runtime(*feature);
+    options = (jts_site_options){0};
     return 0;
 }
 
@@ -207,6 +211,35 @@ static void a_full_disk_is_counted_and_the_program_runs_on(void **state)
     assert_ok(jts_runtime_destroy(runtime));
 }
 
+static void the_programs_floating_point_flags_stay_clear(void **state)
+{
+    (void)state;
+    options.save = JTS_SAVE_ARGUMENTS;
+    const jts_addr caller = emit_caller("caller");
+    const jts_addr leaf = emit_leaf("leaf").address;
+    feclearexcept(FE_ALL_EXCEPT);
+    require(call_through(caller, leaf, 1));
+    assert_true(test_is_simulated() || !fetestexcept(FE_ALL_EXCEPT));
+    assert_contains(finish(), "(2 calls");
+}
+
+static void a_file_that_takes_over_the_descriptor_is_left_alone(void **state)
+{
+    (void)state;
+    const jts_addr caller = emit_caller("caller");
+    const jts_addr leaf = emit_leaf("leaf").address;
+    int fd = 0;
+    while (fd < 100 && !strstr(test_run("readlink /proc/%d/fd/%d", getpid(), fd).out, ".trace"))
+        fd++;
+    const int own = open(test_path("own"), O_RDWR | O_CREAT, 0600);
+    assert_int_equal(dup2(own, fd), fd);
+    require(call_through(caller, leaf, 10));
+    assert_fails(jts_runtime_destroy(runtime), JTS_ERR_SYSTEM, "calls are missing");
+    assert_int_equal(lseek(fd, 0, SEEK_END), 0);
+    close(fd);
+    close(own);
+}
+
 #define FOR_BOTH(test)                                                                             \
     cmocka_unit_test_prestate_setup_teardown(test, start, NULL, "count"),                          \
         cmocka_unit_test_prestate_setup_teardown(test, start, NULL, "trace")
@@ -220,6 +253,8 @@ int main(void)
         FOR_BOTH(the_embedders_own_hook_still_works),
         FOR_BOTH(threads_that_come_and_go_lose_nothing),
         FOR_BOTH(a_killed_child_has_its_own_whole_trace),
+        FOR_BOTH(the_programs_floating_point_flags_stay_clear),
+        FOR_BOTH(a_file_that_takes_over_the_descriptor_is_left_alone),
         cmocka_unit_test_prestate_setup_teardown(a_full_disk_is_counted_and_the_program_runs_on,
                                                  start, NULL, "count,trace"),
     };
