@@ -42,6 +42,9 @@ typedef struct jts_stub_plan {
 
 enum { JTS_STUB_MAX_STEPS = 64 };
 
+/* So one byte tells nearly every other return address from a thunk. */
+enum { JTS_THUNK_ALIGNMENT = 256 };
+
 /* A site or a stub being written, with its frame description. */
 typedef struct jts_stub_code {
     const jts_machine *machine;

@@ -43,6 +43,12 @@ static void x86_call_target(const jts_x86 *a, jts_target_index target)
     jts_x86_memory(a, JTS_X86_CALL_MEMORY, JTS_AX, JTS_STUB_TARGET(target, function));
 }
 
+static void x64_announce_thunk(const jts_x86_frame *frame)
+{
+    jts_x86_link(&frame->a, jts_x86_lea_rip(&frame->a, JTS_CX), frame->code->thunk);
+    jts_x86_store(&frame->a, X86_THREAD(frame, in_hook), JTS_CX);
+}
+
 /* Leaves the arguments in place and the binding in ax. */
 static void x86_begin_hook(jts_x86_frame *frame)
 {
@@ -53,11 +59,10 @@ static void x86_begin_hook(jts_x86_frame *frame)
         x86_pass_address(a, 0, JTS_AX, 1 - (int32_t)code->site_bytes);
     x86_pass_address(a, 1, JTS_BP, frame->cfa - frame->word);
     jts_x86_save_state(frame);
-    if (frame->in_thunk || code->plan->role != JTS_STUB_ENTRY) {
+    if (frame->in_thunk || code->plan->role != JTS_STUB_ENTRY || jts_x86_keeps_side_stack(code)) {
         jts_x86_store_imm(a, X86_THREAD(frame, in_hook), JTS_IN_HOOK);
     } else if (a->wide) {
-        jts_x86_link(a, jts_x86_lea_rip(a, JTS_AX), code->thunk);
-        jts_x86_store(a, X86_THREAD(frame, in_hook), JTS_AX);
+        x64_announce_thunk(frame);
     } else {
         jts_x86_store_imm(a, X86_THREAD(frame, in_hook), (int32_t)(code->address + code->thunk));
     }
@@ -96,12 +101,18 @@ static size_t x86_put_general_entry(jts_x86_frame *frame, size_t nested)
     return diverted;
 }
 
-/* Calls the site's tail, and opens the frame of the thunk that follows. */
+static void x86_land_diverted(jts_x86_frame *entry, size_t diverted)
+{
+    jts_x86_link(&entry->a, diverted, entry->a.out->size);
+    jts_stub_cfa_from_sp(entry->code, entry->cfa - entry->word);
+    jts_x86_lea(&entry->a, JTS_AX, JTS_AX, -1);
+}
+
+/* Calls the site at ax, one pop before its tail, and opens the frame of the thunk that follows. */
 static jts_x86_frame x86_put_paired_call(jts_x86_frame *entry)
 {
     const jts_x86 *a = &entry->a;
     jts_x86_pop_flags(entry);
-    jts_x86_lea(a, JTS_AX, JTS_AX, -1);
     jts_x86_notrack(a);
     jts_x86_call_register(a, JTS_AX);
     jts_stub_begin_thunk(entry->code);
@@ -120,18 +131,18 @@ static void x86_put_return(jts_x86_frame *frame)
     jts_x86_plain(&frame->a, JTS_X86_RET);
 }
 
-/* The usual entry is deeper than the top call, and the last to use its record had the same hooks,
- * which so include an exit hook. Stores are what limits this path, so it makes few. */
+/* The usual entry is deeper than the top call, and is no tail call. The last call to use its record
+ * had the same hooks, so they include an exit hook and the record is within the limit. */
 static void x64_put_usual_entry(jts_x86_frame *frame, x86_escapes *escapes)
 {
     const jts_x86 *a = &frame->a;
     jts_x86_load(a, JTS_CX, X86_THREAD(frame, top));
-    jts_x86_alu_load(a, JTS_X86_CMP, JTS_CX, X86_THREAD(frame, limit));
-    x86_escape_if(a, escapes, JTS_X86_ABOVE_EQUAL);
     jts_x86_alu_load(a, JTS_X86_CMP, JTS_SI, JTS_CX, X86_CALL(position));
     x86_escape_if(a, escapes, JTS_X86_ABOVE_EQUAL);
     jts_x86_alu_load(a, JTS_X86_CMP, JTS_AX, JTS_CX, X86_CALL_BYTES + X86_CALL(binding));
     x86_escape_if(a, escapes, JTS_X86_NOT_EQUAL);
+    jts_x86_test_byte(a, JTS_SI, 0, JTS_THUNK_ALIGNMENT - 1);
+    x86_escape_if(a, escapes, JTS_X86_EQUAL);
     jts_x86_store(a, JTS_CX, X86_CALL_BYTES + X86_CALL(function), JTS_DI);
     x86_call_target(a, JTS_TARGET_ENTRY_HOOK);
 
@@ -146,7 +157,7 @@ static void x64_put_usual_entry(jts_x86_frame *frame, x86_escapes *escapes)
     jts_x86_store(a, JTS_SI, 0, JTS_AX);
     x86_end_hook(frame);
     jts_x86_load(a, JTS_AX, JTS_CX, X86_CALL(function));
-    jts_x86_lea(a, JTS_AX, JTS_AX, (int32_t)frame->code->site_bytes - 1);
+    jts_x86_lea(a, JTS_AX, JTS_AX, (int32_t)frame->code->site_bytes - 2);
     jts_x86_close_frame(frame);
 }
 
@@ -188,7 +199,9 @@ static void x64_put_for_exits(jts_x86_frame *entry, size_t nested)
     jts_x86_put_detours(&thunk);
 
     x86_land_escapes(entry, &rare_entry);
-    jts_x86_link(a, x86_put_general_entry(entry, nested), paired_call);
+    x64_announce_thunk(entry);
+    x86_land_diverted(entry, x86_put_general_entry(entry, nested));
+    jts_x86_link(a, jts_x86_jmp(a), paired_call);
 }
 
 static void x86_put_for_entries(jts_x86_frame *entry, size_t nested)
@@ -196,8 +209,7 @@ static void x86_put_for_entries(jts_x86_frame *entry, size_t nested)
     const size_t diverted = x86_put_general_entry(entry, nested);
     if (!diverted)
         return;
-    jts_x86_link(&entry->a, diverted, entry->a.out->size);
-    jts_stub_cfa_from_sp(entry->code, entry->cfa - entry->word);
+    x86_land_diverted(entry, diverted);
     jts_x86_frame thunk = x86_put_paired_call(entry);
     x86_call_target(&thunk.a, JTS_TARGET_THUNK);
     x86_put_return(&thunk);

@@ -113,7 +113,8 @@ JTS_API void jts_calls_unwind(jts_runtime *runtime, jts_addr sp);
  * have interrupted one. Not from a hook. Signal-safe. */
 JTS_API void jts_hook_abandon(jts_runtime *runtime);
 
-/* The calls that await their exit hooks on a stack that is not running, such as a coroutine's. */
+/* The calls that await their exit hooks on a stack that is not running, such as a coroutine's.
+ * Without one they may be reported as unwound, and return later with no report. */
 typedef struct jts_calls jts_calls;
 
 /* An empty set. Destroying one reports its calls as unwound; do so before destroying the runtime.

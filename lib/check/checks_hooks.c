@@ -2,7 +2,12 @@
  * everything. */
 #include "check/checks.h"
 
-enum { HOOKS_ROUNDS = 4, HOOKS_NESTING = 4, HOOKS_HOST_FRAME_BYTES = 1024 };
+enum {
+    HOOKS_ROUNDS = 4,
+    HOOKS_NESTING = 4,
+    HOOKS_GROWTH_BYTES = 16,
+    HOOKS_HOST_FRAME_BYTES = 1024
+};
 
 static unsigned hooks_offered(const jts_rig *rig)
 {
@@ -114,13 +119,18 @@ static void hooks_require_exits(jts_rig *rig, unsigned returns, unsigned unwinds
     rig->returns = rig->unwinds = 0;
 }
 
-static void hooks_tail_call(jts_rig *rig)
+/* It moves the return address down by `growth`, as for more stack arguments. */
+static void hooks_tail_call(jts_rig *rig, jts_addr growth)
 {
     open_call first;
     hooks_open_calls(rig, &first, 1, rig->stack_top);
     jts_trial second = first.call;
     second.probe = JTS_PROBE_OTHER;
-    jts_state_fill(rig, &rig->kept_at_entry, first.sp);
+    const jts_addr return_address = jts_state_pop_return(rig);
+    second.sp -= growth;
+    second.frame_byte = growth ? 0 : second.frame_byte;
+    jts_state_fill(rig, &rig->kept_at_entry, second.sp);
+    jts_state_push_return(rig, return_address);
     jts_trial_enter(rig, &second);
     jts_trial_compute(rig, &second);
     jts_trial_leave(rig, &second);
@@ -152,7 +162,7 @@ static const char *check_pairing(jts_rig *rig)
         /* With explicit exits, the back end would put one before the jump. */
         hooks_describe(rig, "in a tail call");
         for (unsigned round = 0; round < HOOKS_ROUNDS && !rig->port->site.explicit_exits; round++)
-            hooks_tail_call(rig);
+            hooks_tail_call(rig, round % 2 && !rig->port->set_hooks ? HOOKS_GROWTH_BYTES : 0);
     }
     return NULL;
 }
@@ -165,17 +175,23 @@ static const char *check_unwound(jts_rig *rig)
             const unsigned calls_again = round % 2;
             hooks_describe(rig, calls_again ? "in a call after a longjmp" : "after a longjmp");
             open_call calls[HOOKS_NESTING];
-            hooks_open_calls(rig, calls, HOOKS_NESTING, rig->stack_top);
+            /* A call after fewer finds its record on the side stack used before. */
+            const unsigned depth = HOOKS_NESTING - round / 2;
+            hooks_open_calls(rig, calls, depth, rig->stack_top);
             if (calls_again) {
                 jts_trial again = {0};
                 jts_trial_begin(rig, &again, calls[1].call.sp);
                 jts_trial_enter(rig, &again);
                 again.depth = rig->pending_count - 1;
+                if (!rig->port->set_hooks && rig->unwinds != depth - 1)
+                    jts_rig_fail(rig, JTS_BLAME_NONE,
+                                 "calls unwound by this entry: expected %u, found %u", depth - 1,
+                                 rig->unwinds);
                 jts_trial_compute(rig, &again);
                 jts_trial_leave(rig, &again);
             }
             hooks_close_call(rig, &calls[0]);
-            hooks_require_exits(rig, 1 + calls_again, HOOKS_NESTING - 1);
+            hooks_require_exits(rig, 1 + calls_again, depth - 1);
         }
     }
     return NULL;

@@ -3,11 +3,14 @@
 #include "hook/calls.h"
 
 #include "hook/hooks.h"
-#include "hook/side_stack.h"
+#include "hook/parked.h"
 #include "hook/state.h"
 #include "os/side_stack.h"
 
 #include <jitscope/code.h>
+
+/* How far a return address may move, by popped arguments or a tail call: usually, and at most. */
+enum { CALL_USUAL_MOVE_BYTES = 4 << 10, CALL_MOST_MOVE_BYTES = 1 << 20 };
 
 /* The load also orders what follows after the binding's making. */
 static jts_hooks *call_hooks_of(const jts_binding *binding)
@@ -22,7 +25,7 @@ static jts_addr call_position(const jts_call *call)
 
 static jts_binding *call_binding(const jts_call *call)
 {
-    const jts_addr binding = jts_call_get(&call->binding);
+    const jts_addr binding = jts_call_binding(call);
     return binding == JTS_BINDING_GONE ? NULL : jts_pointer(binding);
 }
 
@@ -58,16 +61,26 @@ void jts_call_report(const jts_call *call, jts_exit_kind kind)
         jts_deliver_exit((uintptr_t)jts_call_get(&call->function), kind, binding);
 }
 
+static jts_addr call_return_address(const jts_call *call)
+{
+    return jts_call_get(&call->return_address);
+}
+
 static void call_close_top(jts_hook_thread *thread, jts_exit_kind kind)
 {
     const jts_call *call = call_top(thread);
-    jts_side_stack_pop(thread);
+    if (kind == JTS_EXIT_UNWOUND)
+        jts_parked_add_top(thread);
+    else
+        jts_side_stack_pop(thread);
     jts_call_report(call, kind);
 }
 
 static bool call_is_thunk_of(const jts_binding *binding, jts_addr address)
 {
-    const jts_stub *stub = binding && address ? call_hooks_of(binding)->stubs : NULL;
+    if (address % JTS_THUNK_ALIGNMENT || !address || !binding)
+        return false;
+    const jts_stub *stub = call_hooks_of(binding)->stubs;
     while (stub && stub->thunk != address)
         stub = stub->next;
     return stub != NULL;
@@ -77,6 +90,8 @@ static bool call_is_thunk_of(const jts_binding *binding, jts_addr address)
  * from above its own position. Calls above it may be left from a signal handler's stack. */
 static jts_call *call_ending_at(const jts_hook_thread *thread, jts_addr position)
 {
+    if (!thread->side_stack)
+        return NULL;
     const jts_call *base = jts_side_stack_base(thread);
     jts_call *call = call_top(thread);
     while (call > base && call_position(call) > position)
@@ -91,25 +106,85 @@ static jts_call *call_ending_at(const jts_hook_thread *thread, jts_addr position
 
 static void call_return_from_top(const jts_hooks *hooks, jts_hook_thread *thread, jts_addr location)
 {
-    jts_word_store(location, hooks->word_bytes, call_top(thread)->return_address);
+    jts_word_store(location, hooks->word_bytes, call_return_address(call_top(thread)));
     call_close_top(thread, JTS_EXIT_RETURNED);
 }
 
-/* Ends the call that returns or jumps away from `location`, and puts its return address there. */
-__attribute__((noinline)) static void call_finish(const jts_hooks *hooks, jts_hook_thread *thread,
-                                                  jts_addr location)
+static void call_note(atomic_bool *habit)
 {
+    if (!*habit)
+        *habit = true;
+}
+
+/* The return address of a resumed call that leaves from `location`, or 0 if it is rather the
+ * thread's own call `distance` away that does. What is parked there may be long dead, so it needs
+ * some evidence. Without a link register a plain return has it: the thunk's address is still there.
+ */
+static jts_addr call_take_resumed(const jts_binding *binding, jts_addr location, jts_addr distance,
+                                  bool is_tail_call)
+{
+    const jts_hooks *hooks = call_hooks_of(binding);
+    const jts_machine *machine = hooks->runtime->machine;
+    const bool word_tells = !is_tail_call && machine->arch->link == JTS_REG_NONE;
+    const bool is_unusual = distance > CALL_USUAL_MOVE_BYTES;
+    const bool is_other_stack =
+        distance > CALL_MOST_MOVE_BYTES || (is_unusual && hooks->switches_stacks);
+    const bool only_switches = hooks->switches_stacks && !hooks->moves_returns;
+    const bool only_moves = hooks->moves_returns && !hooks->switches_stacks;
+    const bool looks_resumed =
+        word_tells ? call_is_thunk_of(binding, jts_word_load(location, hooks->word_bytes)) &&
+                         (is_unusual || !only_moves)
+                   : is_unusual;
+    jts_addr found =
+        is_other_stack || only_switches || looks_resumed ? jts_parked_take(machine, location) : 0;
+    for (jts_addr moved = hooks->word_bytes;
+         !found && is_other_stack && moved <= CALL_USUAL_MOVE_BYTES; moved += hooks->word_bytes) {
+        found = jts_parked_take(machine, location - moved);
+        if (!found && is_tail_call)
+            found = jts_parked_take(machine, location + moved);
+    }
+    return found;
+}
+
+static jts_addr call_distance(const jts_call *call, jts_addr location)
+{
+    const jts_addr position = call ? call_position(call) : 0;
+    if (!call || position & JTS_CALL_TAKEN)
+        return UINT64_MAX;
+    return position > location ? position - location : location - position;
+}
+
+/* Ends the call that returns or jumps away from `location`, and puts its return address there.
+ * False if there is none. */
+__attribute__((noinline)) static bool call_finish(const jts_binding *binding,
+                                                  jts_hook_thread *thread, jts_addr location,
+                                                  bool is_tail_call)
+{
+    jts_hooks *hooks = call_hooks_of(binding);
     const jts_call *call = call_ending_at(thread, location);
     /* With none, a tail call has moved the return address down to make room for arguments. */
-    call = call ? call : call_top(thread);
-    if (call == jts_side_stack_base(thread))
-        return;
+    if (!call && thread->side_stack && call_top(thread) != jts_side_stack_base(thread))
+        call = call_top(thread);
+    const jts_addr distance = call_distance(call, location);
+    const jts_addr resumed =
+        distance ? call_take_resumed(binding, location, distance, is_tail_call) : 0;
+    if (resumed) {
+        /* Its exit is reported as unwound, by the thread that it was pending on. */
+        call_note(&hooks->switches_stacks);
+        jts_word_store(location, hooks->word_bytes, resumed);
+        return true;
+    }
+    if (!call)
+        return false;
+    if (distance)
+        call_note(&hooks->moves_returns);
     while (call_top(thread) != call) {
         const jts_call *top = call_top(thread);
-        const bool tail_called = call_is_thunk_of(call_binding(top), top->return_address);
+        const bool tail_called = call_is_thunk_of(call_binding(top), call_return_address(top));
         call_close_top(thread, tail_called ? JTS_EXIT_RETURNED : JTS_EXIT_UNWOUND);
     }
     call_return_from_top(hooks, thread, location);
+    return true;
 }
 
 /* With a link register, a function can call without moving sp, and so share its callee's position.
@@ -120,7 +195,7 @@ static bool call_is_caller(jts_runtime *runtime, const jts_call *call, jts_addr 
     jts_code_info code;
     return runtime->arch->link != JTS_REG_NONE &&
            jts_code_lookup(runtime, return_address, &code, NULL, 0) && code.address == function &&
-           call->return_address - function >= code.size;
+           call_return_address(call) - function >= code.size;
 }
 
 /* Closes the calls that an entry at `location` shows to be over. */
@@ -130,10 +205,10 @@ __attribute__((noinline)) static void call_make_way(const jts_binding *binding,
     const jts_hooks *hooks = call_hooks_of(binding);
     jts_runtime *runtime = hooks->runtime;
     jts_addr return_address = jts_word_load(location, hooks->word_bytes);
-    while (call_is_thunk_of(call_binding(call_top(thread)), return_address)) {
-        call_finish(hooks, thread, location);
+    while ((call_is_thunk_of(binding, return_address) ||
+            call_is_thunk_of(call_binding(call_top(thread)), return_address)) &&
+           call_finish(binding, thread, location, true))
         return_address = jts_word_load(location, hooks->word_bytes);
-    }
     if (call_position(call_top(thread)) > location)
         return;
     /* A signal handler's stack may lie above the calls that it interrupted. */
@@ -150,11 +225,12 @@ __attribute__((flatten)) void jts_call_enter(uintptr_t function, uintptr_t locat
 {
     jts_hooks *hooks = call_hooks_of(binding);
     jts_hook_thread *thread = jts_hooks_thread(hooks);
-    const jts_call *top = call_top(thread);
-    if (JTS_UNLIKELY(!top))
-        jts_side_stack_claim(hooks->runtime->machine);
-    else if (JTS_UNLIKELY(call_position(top) <= location ||
-                          call_is_thunk_of(binding, jts_word_load(location, hooks->word_bytes))))
+    if (JTS_UNLIKELY(!thread->side_stack) && !jts_side_stack_claim(hooks->runtime->machine)) {
+        hooks->dropped++;
+        return;
+    }
+    if (JTS_UNLIKELY(call_position(call_top(thread)) <= location ||
+                     call_is_thunk_of(binding, jts_word_load(location, hooks->word_bytes))))
         call_make_way(binding, thread, location);
     if (JTS_UNLIKELY(thread->top >= thread->limit)) {
         hooks->dropped++;
@@ -176,8 +252,8 @@ void jts_call_leave(uintptr_t unused, uintptr_t location, void *binding)
 {
     (void)unused;
     jts_hook_thread *thread = jts_hooks_thread(call_hooks_of(binding));
-    const jts_call *call = thread->top ? call_ending_at(thread, location) : NULL;
-    if (!call || call_position(call) != location || call->return_address)
+    const jts_call *call = call_ending_at(thread, location);
+    if (!call || call_position(call) != location || call_return_address(call))
         return;
     while (call_top(thread) != call)
         call_close_top(thread, JTS_EXIT_UNWOUND);
@@ -192,7 +268,7 @@ __attribute__((flatten)) void jts_call_return(uintptr_t unused, uintptr_t locati
     if (JTS_LIKELY(call_position(call_top(thread)) == location))
         call_return_from_top(hooks, thread, location);
     else
-        call_finish(hooks, thread, location);
+        call_finish(binding, thread, location, false);
 }
 
 static void call_unwind_below(jts_hook_thread *thread, jts_addr sp)
@@ -208,7 +284,7 @@ static void call_unwind_below(jts_hook_thread *thread, jts_addr sp)
 void jts_calls_unwind(jts_runtime *runtime, jts_addr sp)
 {
     jts_hook_thread *thread = runtime ? jts_hooks_thread(runtime->hooks) : NULL;
-    if (thread && thread->top && !thread->in_hook)
+    if (thread && thread->side_stack && !thread->in_hook)
         call_unwind_below(thread, sp);
 }
 
@@ -228,14 +304,9 @@ uint64_t jts_calls_dropped(const jts_runtime *runtime)
     return runtime ? runtime->hooks->dropped : 0;
 }
 
-uintptr_t jts_hooks_resolve(const jts_runtime *runtime, uintptr_t location)
+/* The thread's last call at or above the position, as long as positions descend. */
+static const jts_call *call_search(const jts_hook_thread *thread, jts_addr position)
 {
-    if (JTS_LIKELY(!(location & JTS_THUNK_KEY)))
-        return location;
-    const uintptr_t position = location - JTS_THUNK_KEY;
-    const jts_hook_thread *thread = &jts_machine_block(runtime->machine)->hook;
-    if (!thread->side_stack)
-        return position;
     const jts_call *call = jts_side_stack_base(thread);
     for (const jts_call *last = call_top(thread); call < last;) {
         const jts_call *middle = last - (last - call) / 2;
@@ -244,7 +315,19 @@ uintptr_t jts_hooks_resolve(const jts_runtime *runtime, uintptr_t location)
         else
             last = middle - 1;
     }
-    if (call_position(call) != position)
+    return call;
+}
+
+uintptr_t jts_hooks_resolve(const jts_runtime *runtime, uintptr_t location)
+{
+    if (JTS_LIKELY(!(location & JTS_THUNK_KEY)))
+        return location;
+    const uintptr_t position = location - JTS_THUNK_KEY;
+    const jts_hook_thread *thread = &jts_machine_block(runtime->machine)->hook;
+    const jts_call *call = thread->side_stack ? call_search(thread, position) : NULL;
+    if (call_distance(call, position))
         call = call_ending_at(thread, position);
-    return call ? (uintptr_t)&call->return_address : position;
+    const _Atomic jts_addr *parked =
+        call_distance(call, position) ? jts_parked_find(runtime->machine, position) : NULL;
+    return parked ? (uintptr_t)parked : call ? (uintptr_t)&call->return_address : position;
 }

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "hook/calls.h"
-#include "hook/side_stack.h"
+#include "hook/parked.h"
 #include "hook/state.h"
 
 #include <jitscope/listener.h>
@@ -249,7 +249,7 @@ static void hooks_unlock(jts_runtime *runtime, bool in_child)
 {
     pthread_mutex_unlock(&runtime->hooks->lock);
     if (in_child) {
-        jts_side_stacks_forked();
+        jts_parked_forked();
         jts_calls_forked();
     }
 }

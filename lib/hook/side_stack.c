@@ -1,50 +1,41 @@
 #include "hook/side_stack.h"
 
-#include "base/error.h"
 #include "os/side_stack.h"
 #include "os/system.h"
+#include "os/thread_key.h"
 
-#define SIDE_STACK_NO_KEY ((pthread_key_t)-1)
-
+const jts_call jts_no_calls[2];
 jts_side_stack *_Atomic jts_native_side_stacks;
-static _Atomic pthread_key_t side_stack_key = SIDE_STACK_NO_KEY;
+static _Atomic pthread_key_t side_stack_key = JTS_NO_THREAD_KEY;
 static void (*_Atomic side_stack_abandon)(void);
 
 static size_t side_stack_bytes(size_t calls)
 {
-    return sizeof(jts_side_stack) + calls * sizeof(jts_call);
+    return sizeof(jts_side_stack) + (calls + JTS_UNINDEXED_CALLS) * sizeof(jts_call);
 }
 
-/* It keeps its first page, which has the link. */
-static void side_stack_release(jts_side_stack *stack)
+/* It keeps its pages up to the sentinel. */
+void jts_side_stack_release(jts_side_stack *stack)
 {
-    const size_t page = jts_os_page_size();
+    const size_t kept = (size_t)jts_align_up(sizeof *stack + sizeof(jts_call), jts_os_page_size());
     for (jts_call *call = stack->calls + 1; jts_call_get(&call->position); call++)
         jts_call_set(&call->position, 0);
-    jts_os_discard((char *)stack + page, side_stack_bytes(JTS_SIDE_STACK_NATIVE_CALLS) - page);
+    jts_os_discard((char *)stack + kept, side_stack_bytes(JTS_SIDE_STACK_NATIVE_CALLS) - kept);
+    stack->parking = false;
     stack->claimed = false;
 }
 
 static void side_stack_thread_ended(void *stack)
 {
     side_stack_abandon();
-    jts_native_block.hook = (jts_hook_thread){0};
-    side_stack_release(stack);
+    jts_native_block.hook = (jts_hook_thread){.idle_top = jts_no_calls};
+    jts_side_stack_release(stack);
 }
 
-/* Of two threads that each make a key, the second gives its own up. */
 jts_status jts_side_stacks_prepare(void (*abandon)(void))
 {
     side_stack_abandon = abandon;
-    pthread_key_t none = SIDE_STACK_NO_KEY;
-    pthread_key_t key;
-    if (side_stack_key != none)
-        return JTS_OK;
-    if (pthread_key_create(&key, side_stack_thread_ended) != 0)
-        return JTS_FAIL(JTS_ERR_LIMIT, "the process has no thread key to spare");
-    if (!atomic_compare_exchange_strong(&side_stack_key, &none, key))
-        pthread_key_delete(key);
-    return JTS_OK;
+    return jts_thread_key_prepare(&side_stack_key, side_stack_thread_ended);
 }
 
 static jts_side_stack *side_stack_new(jts_machine *machine, size_t calls)
@@ -97,11 +88,4 @@ jts_side_stack *jts_side_stacks(const jts_machine *machine)
 {
     return machine->guest ? jts_pointer(machine->guest_block->hook.side_stack)
                           : jts_native_side_stacks;
-}
-
-void jts_side_stacks_forked(void)
-{
-    for (jts_side_stack *stack = jts_native_side_stacks; stack; stack = stack->next)
-        if (stack->claimed && jts_address(stack) != jts_native_block.hook.side_stack)
-            side_stack_release(stack);
 }

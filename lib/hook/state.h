@@ -14,8 +14,9 @@ typedef struct jts_stub {
     struct jts_stub *next;
     uint32_t form; /* of its sites */
     jts_stub_plan plan;
+    jts_addr memory; /* it lies in this, where its thunk is aligned */
+    size_t memory_size;
     jts_addr address;
-    size_t size;
     jts_addr thunk; /* or 0 */
     uint32_t site_bytes;
     jts_frame site_frame;
@@ -33,6 +34,9 @@ typedef struct jts_hooks {
     jts_stub *_Atomic stubs; /* newest first */
     _Atomic uint64_t dropped;
     atomic_bool all_on;
+    /* What the program has been seen to do, which settles a return that could be either. */
+    atomic_bool switches_stacks;
+    atomic_bool moves_returns;
 
     pthread_mutex_t lock; /* for what follows, and to change the binding */
     jts_patcher patcher;

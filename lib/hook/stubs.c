@@ -2,6 +2,7 @@
 #include "hook/state.h"
 
 #include "base/error.h"
+#include "hook/side_stack.h"
 
 #include <jitscope/code.h>
 
@@ -131,23 +132,28 @@ static jts_status stub_install(jts_runtime *runtime, jts_stub *stub, jts_stub_co
                                jts_addr near)
 {
     JTS_TRY(stub_generate(code));
-    JTS_TRY(jts_machine_alloc_code_near(runtime->machine, code->out.size, near, &stub->address));
-    stub->size = code->out.size;
+    const size_t size = code->out.size;
+    const size_t padded = size + (code->thunk ? JTS_THUNK_ALIGNMENT : 0);
+    JTS_TRY(jts_machine_alloc_code_near(runtime->machine, padded, near, &stub->memory));
+    stub->memory_size = padded;
+    stub->address = stub->memory;
+    if (code->thunk)
+        stub->address = jts_align_up(stub->memory + code->thunk, JTS_THUNK_ALIGNMENT) - code->thunk;
     code->address = stub->address;
     JTS_TRY(stub_generate(code));
     stub->thunk = code->thunk ? stub->address + code->thunk : 0;
-    JTS_TRY(jts_machine_write_code(runtime->machine, stub->address, code->out.bytes, stub->size));
+    JTS_TRY(jts_machine_write_code(runtime->machine, stub->address, code->out.bytes, size));
     const jts_frame frame = {.steps = code->steps, .count = code->step_count};
     return jts_code_added(runtime, &(jts_code){.name = "jitscope hook stub",
                                                .address = stub->address,
-                                               .size = stub->size,
+                                               .size = size,
                                                .kind = JTS_CODE_HOOK_STUB,
                                                .frame = &frame});
 }
 
 static void stub_free(jts_machine *machine, jts_stub *stub)
 {
-    jts_machine_free_code(machine, stub->address, stub->size);
+    jts_machine_free_code(machine, stub->memory, stub->memory_size);
     free(stub);
 }
 
@@ -160,6 +166,9 @@ jts_status jts_stub_get(jts_hooks *hooks, const jts_stub_plan *plan, jts_addr ne
             return JTS_OK;
     JTS_TRY(jts_hooks_prepare(hooks));
     jts_machine *machine = hooks->runtime->machine;
+    /* A stub reads the top call unchecked, and a guest has no idle one. */
+    if (machine->guest && !jts_side_stack_claim(machine))
+        return JTS_FAIL_MEMORY();
     jts_stub *made = stub_new(machine, plan);
     if (!made)
         return JTS_FAIL_MEMORY();

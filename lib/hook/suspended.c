@@ -2,7 +2,7 @@
 #include "hook/calls.h"
 
 #include "base/error.h"
-#include "hook/side_stack.h"
+#include "hook/rename.h"
 #include "hook/state.h"
 
 #include <stdlib.h>
@@ -17,6 +17,16 @@ struct jts_calls {
  * slipping between a thread and a set while code moves. */
 static pthread_mutex_t suspended_lock = PTHREAD_MUTEX_INITIALIZER;
 static jts_calls *suspended_sets;
+/* How many of their calls are to the functions of each bucket, so that most moves skip them. */
+static uint32_t suspended_census[JTS_FUNCTION_BUCKETS];
+
+static void suspended_count(const jts_calls *set, int32_t change)
+{
+    for (size_t i = 0; i < set->pending.count; i++) {
+        const jts_addr function = jts_call_get(&set->pending.items[i].function);
+        suspended_census[jts_function_bucket(function)] += (uint32_t)change;
+    }
+}
 
 /* A fork cannot hold the lock: listeners take it inside the registry's, which a fork takes later.
  */
@@ -56,6 +66,7 @@ void jts_calls_destroy(jts_calls *calls)
     if (!calls)
         return;
     pthread_mutex_lock(&suspended_lock);
+    suspended_count(calls, -1);
     *calls->link = calls->next;
     if (calls->next)
         calls->next->link = calls->link;
@@ -84,6 +95,8 @@ static jts_status suspended_exchange(jts_hook_thread *thread, jts_calls *suspend
     for (size_t i = count; i--; jts_side_stack_pop(thread))
         suspend->pending.items[i] = first[i];
     suspend->pending.count = count;
+    suspended_count(suspend, 1);
+    suspended_count(resume, -1);
     for (size_t i = 0; i < resume->pending.count; i++)
         jts_side_stack_push(thread, &resume->pending.items[i]);
     resume->pending.count = 0;
@@ -121,51 +134,43 @@ void jts_calls_moved(jts_runtime *runtime, jts_calls *calls, jts_addr from, jts_
     }
 }
 
-typedef struct suspended_edit {
-    size_t field; /* of jts_call */
-    size_t guard; /* the field whose zero ends a side stack */
-    jts_addr from;
-    size_t size;
-    jts_addr to;
-} suspended_edit;
-
-static _Atomic jts_addr *suspended_field(jts_call *call, size_t offset)
+static void suspended_rename(jts_addr from, jts_addr to)
 {
-    return jts_pointer(jts_address(call) + offset);
-}
-
-/* The call's own thread may be replacing it, and then the exchange fails. */
-static void suspended_apply(const suspended_edit *edit, jts_call *call)
-{
-    _Atomic jts_addr *field = suspended_field(call, edit->field);
-    jts_addr found = jts_call_get(field);
-    if (found - edit->from < edit->size)
-        atomic_compare_exchange_strong(field, &found, edit->to);
-}
-
-static void suspended_edit_all(const jts_machine *machine, suspended_edit edit)
-{
-    pthread_mutex_lock(&suspended_lock);
-    for (jts_side_stack *stack = jts_side_stacks(machine); stack; stack = stack->next)
-        for (jts_call *call = stack->calls + 1; jts_call_get(suspended_field(call, edit.guard));
-             call++)
-            suspended_apply(&edit, call);
-    for (const jts_calls *set = suspended_sets; set; set = set->next)
+    uint32_t *census = &suspended_census[jts_function_bucket(from)];
+    for (const jts_calls *set = suspended_sets; set && *census; set = set->next)
         for (size_t i = 0; i < set->pending.count; i++)
-            suspended_apply(&edit, &set->pending.items[i]);
-    pthread_mutex_unlock(&suspended_lock);
+            if (jts_call_rename(&set->pending.items[i], from, to)) {
+                --*census;
+                suspended_census[jts_function_bucket(to)]++;
+            }
 }
 
 void jts_calls_rename(const jts_machine *machine, jts_addr from, jts_addr to)
 {
-    suspended_edit_all(machine, (suspended_edit){offsetof(jts_call, function),
-                                                 offsetof(jts_call, position), from, 1, to});
+    pthread_mutex_lock(&suspended_lock);
+    for (jts_side_stack *stack = jts_side_stacks(machine); stack; stack = stack->next)
+        jts_side_stack_rename(stack, from, to);
+    suspended_rename(from, to);
+    pthread_mutex_unlock(&suspended_lock);
+}
+
+/* The call's own thread may be replacing it, and then the exchange fails. */
+static void suspended_orphan(jts_call *call, jts_addr bindings, size_t size)
+{
+    jts_addr found = jts_call_get(&call->binding);
+    if (found - bindings < size)
+        atomic_compare_exchange_strong(&call->binding, &found, JTS_BINDING_GONE);
 }
 
 /* Past the top too, where a stub would take a later binding at the same address for this one. */
 void jts_calls_orphan(const jts_machine *machine, jts_addr bindings, size_t size)
 {
-    suspended_edit_all(machine,
-                       (suspended_edit){offsetof(jts_call, binding), offsetof(jts_call, binding),
-                                        bindings, size, JTS_BINDING_GONE});
+    pthread_mutex_lock(&suspended_lock);
+    for (jts_side_stack *stack = jts_side_stacks(machine); stack; stack = stack->next)
+        for (jts_call *call = stack->calls + 1; jts_call_get(&call->binding); call++)
+            suspended_orphan(call, bindings, size);
+    for (const jts_calls *set = suspended_sets; set; set = set->next)
+        for (size_t i = 0; i < set->pending.count; i++)
+            suspended_orphan(&set->pending.items[i], bindings, size);
+    pthread_mutex_unlock(&suspended_lock);
 }

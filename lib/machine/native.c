@@ -11,7 +11,7 @@
 /* Each span that is replaced becomes a mapping of its own, and Linux allows a process 65,530. */
 enum { NATIVE_SPAN_BYTES = 16 << 10 };
 
-_Thread_local jts_thread_block jts_native_block;
+_Thread_local jts_thread_block jts_native_block = {.hook.idle_top = jts_no_calls};
 
 static jts_addr native_map(jts_machine *machine, size_t size, jts_addr near)
 {

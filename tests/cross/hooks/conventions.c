@@ -16,6 +16,7 @@ typedef enum op_kind {
     CALL, /* with sp as the argument */
     JUMP,
     RETURN, /* and pops so many bytes */
+    GROW,   /* makes room for so many more bytes of stack arguments */
     /* With a link register: copies it to and from the frame pointer. */
     KEEP_LINK,
     TAKE_LINK
@@ -42,6 +43,10 @@ static void put_x86(const jts_x86 *a, op o)
         jts_x86_pop(a, JTS_BP);
     } else if (o.kind == ADD_SP) {
         jts_x86_alu_imm(a, JTS_X86_ADD, JTS_SP, (int32_t)o.value);
+    } else if (o.kind == GROW) {
+        jts_x86_pop(a, JTS_AX);
+        jts_x86_alu_imm(a, JTS_X86_SUB, JTS_SP, (int32_t)o.value);
+        jts_x86_push(a, JTS_AX);
     } else if (o.kind == RETURN) {
         jts_put_int(a->out, (uint64_t)o.value << 8 | 0xc2, 3);
     } else {
@@ -63,8 +68,8 @@ static void put_arm64(jts_writer *out, op o)
     } else if (o.kind == LEAVE || o.kind == POP) {
         jts_arm64_mov(out, SP, o.kind == LEAVE ? FP : SP);
         jts_arm64_ldp(out, FP, LR, SP, 16, JTS_ARM64_POST_INDEX);
-    } else if (o.kind == ADD_SP) {
-        jts_arm64_add_imm(out, SP, SP, (int32_t)o.value);
+    } else if (o.kind == ADD_SP || o.kind == GROW) {
+        jts_arm64_add_imm(out, SP, SP, (int32_t)(o.kind == GROW ? -o.value : o.value));
     } else if (o.kind == RETURN) {
         jts_arm64_add_imm(out, SP, SP, (int32_t)o.value);
         jts_arm64_ret(out);
@@ -86,8 +91,8 @@ static void put_arm(const jts_arm *a, op o)
     } else if (o.kind == LEAVE || o.kind == POP) {
         jts_arm_mov(a, SP, o.kind == LEAVE ? FP : SP);
         jts_arm_pop(a, 1 << FP | 1 << LR);
-    } else if (o.kind == ADD_SP) {
-        jts_arm_add_imm(a, SP, SP, (int32_t)o.value);
+    } else if (o.kind == ADD_SP || o.kind == GROW) {
+        jts_arm_add_imm(a, SP, SP, (int32_t)(o.kind == GROW ? -o.value : o.value));
     } else if (o.kind == RETURN) {
         jts_arm_add_imm(a, SP, SP, (int32_t)o.value);
         jts_arm_bx(a, LR);
@@ -145,6 +150,34 @@ static void a_function_pops_its_own_arguments(void **state)
     expect_events(
         FUNCTION({SITE}, {ENTER}, {ADD_SP, -32}, {CALL, middle}, {CALL, middle}, {LEAVE}, {RETURN}),
         "((()())(()()))");
+}
+
+static void a_tail_call_with_more_arguments_shows_the_true_caller(void **state)
+{
+    (void)state;
+    const int64_t leaf = FUNCTION({SITE}, {RETURN, 32});
+    const int64_t tail = FUNCTION({SITE}, {GROW, 32}, {JUMP, leaf});
+    const int64_t plain = FUNCTION({SITE}, {RETURN});
+    const int64_t deep = FUNCTION({SITE}, {ENTER}, {CALL, plain}, {POP}, {RETURN});
+    /* After a deeper call, x64 would take its short path. */
+    const int64_t outer = FUNCTION({SITE}, {ENTER}, {CALL, deep}, {CALL, tail}, {POP}, {RETURN});
+    expect_events(outer, "((())()())");
+    assert_in_range(seen.caller, outer, outer + JIT_BYTES - 1);
+}
+
+/* The jump skips calls whose positions the later return pops past, or ends at. */
+static void what_a_jump_skipped_is_not_taken_for_a_function_that_pops(void **state)
+{
+    (void)state;
+    const int64_t leaf = FUNCTION({SITE}, {RETURN, 32});
+    const int64_t outer = FUNCTION({SITE}, {ENTER}, {ADD_SP, -32}, {CALL, leaf}, {POP}, {RETURN});
+    const int64_t jumps_back = FUNCTION(
+        {SITE}, {ADD_SP, jts_machine_isa(test_machine()) >= JTS_ISA_X86 ? jit_word_bytes() : 0},
+        {POP}, {RETURN});
+    const int64_t skips = FUNCTION({SITE}, {ENTER}, {CALL, jumps_back});
+    expect_events(
+        FUNCTION({SITE}, {ENTER}, {CALL, outer}, {CALL, skips}, {CALL, outer}, {POP}, {RETURN}),
+        "((())((!)(()))");
 }
 
 static void a_function_calls_without_moving_the_stack_pointer(void **state)
@@ -216,9 +249,12 @@ static int tear_down(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {TEST(a_function_pops_its_own_arguments),
-                                       TEST(a_function_calls_without_moving_the_stack_pointer),
-                                       TEST(a_running_stack_is_moved),
-                                       TEST(a_suspended_stack_is_moved)};
+    const struct CMUnitTest tests[] = {
+        TEST(a_function_pops_its_own_arguments),
+        TEST(a_tail_call_with_more_arguments_shows_the_true_caller),
+        TEST(what_a_jump_skipped_is_not_taken_for_a_function_that_pops),
+        TEST(a_function_calls_without_moving_the_stack_pointer),
+        TEST(a_running_stack_is_moved),
+        TEST(a_suspended_stack_is_moved)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

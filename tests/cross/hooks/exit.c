@@ -1,7 +1,7 @@
 /* Exit hooks, natively and on every guest. */
 #include "jit.h"
 
-#include "machine/machine.h"
+#include "hook/side_stack.h"
 
 #include "base/util.h"
 
@@ -145,6 +145,80 @@ static void an_exit_names_the_function_where_it_is_now(void **state)
     assert_int_equal(seen.function, g.address);
 }
 
+enum { BYSTANDERS = 20000, DEEP = 300 };
+
+static jts_addr homes[2];
+static size_t moves, stale_exits;
+static size_t bystanders;
+
+/* Only the registry's view of the code moves, to addresses that nothing runs. */
+static uintptr_t collect(uintptr_t unused)
+{
+    (void)unused;
+    const jts_addr to = 0x100000 + ++moves * 2 * JIT_BYTES;
+    for (size_t i = 0; i < 2; i++) {
+        assert_ok(jts_code_moved(runtime, homes[i], to + i * JIT_BYTES));
+        homes[i] = to + i * JIT_BYTES;
+    }
+    assert_ok(jts_code_added(runtime, &(jts_code){.name = "idle", .address = 16, .size = 1}));
+    for (size_t i = 0; i < bystanders; i++)
+        assert_ok(jts_code_moved(runtime, 16 + i, 17 + i));
+    assert_ok(jts_code_removed(runtime, 16 + bystanders));
+    return 0;
+}
+
+static void require_home(uintptr_t function, jts_exit_kind kind, void *user)
+{
+    (void)kind, (void)user;
+    stale_exits += function != homes[0] && function != homes[1];
+}
+
+static void compile_for_collection(uintptr_t (*middle)(uintptr_t))
+{
+    assert_ok(jts_set_exit_hook(runtime, NULL, NULL));
+    assert_ok(jts_set_exit_hook(runtime, require_home, NULL));
+    f = (jit_function){.options.save = JTS_SAVE_ARGUMENTS, .callee = jit_bind(middle)};
+    g = (jit_function){.options.save = JTS_SAVE_ARGUMENTS, .callee = jit_bind(collect)};
+    jit_compile(runtime, &f);
+    jit_compile(runtime, &g);
+    homes[0] = f.address;
+    homes[1] = g.address;
+}
+
+static uintptr_t collect_at_many_depths(uintptr_t unused)
+{
+    (void)unused;
+    static const unsigned depths[] = {DEEP, 1, 3 * DEEP, DEEP, 2 * DEEP};
+    for (size_t i = 0; i < JTS_COUNT(depths); i++) {
+        assert_int_equal(jit_call(&g, depths[i]), depths[i] + 1);
+        assert_ok(jts_code_moved(runtime, homes[1], g.address));
+        homes[1] = g.address;
+    }
+    return 0;
+}
+
+static void deep_calls_follow_their_code_through_many_collections(void **state)
+{
+    (void)state;
+    compile_for_collection(collect_at_many_depths);
+    assert_int_equal(jit_call(&f, DEEP), DEEP + 1);
+    assert_int_equal(stale_exits, 0);
+}
+
+/* With a scan for each move, this would look at two billion calls. */
+static void a_collection_does_not_scan_every_call_for_every_move(void **state)
+{
+    (void)state;
+    if (test_is_simulated())
+        skip_because("the guests add only time");
+    compile_for_collection(collect);
+    bystanders = BYSTANDERS;
+    assert_int_equal(jit_call(&f, 100000), 100001);
+    assert_int_equal(stale_exits, 0);
+    const jts_side_stack *stack = jts_pointer(jts_native_block.hook.side_stack);
+    assert_in_range(stack->index.noted, 100000 - JTS_UNINDEXED_CALLS, 100001);
+}
+
 static void rewriting_is_refused_under_a_shadow_stack_and_exit_sites_work(void **state)
 {
     (void)state;
@@ -243,6 +317,8 @@ int main(void)
         TEST(calls_past_the_side_stacks_end_run_unreported_and_are_counted),
         TEST(an_exit_hook_hears_only_of_calls_that_began_under_it),
         TEST(an_exit_names_the_function_where_it_is_now),
+        TEST(deep_calls_follow_their_code_through_many_collections),
+        TEST(a_collection_does_not_scan_every_call_for_every_move),
         TEST(rewriting_is_refused_under_a_shadow_stack_and_exit_sites_work),
 #if TEST_HAS_SIM
         TEST(the_walk_crosses_every_instruction_of_every_site_and_stub),
