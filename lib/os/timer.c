@@ -161,21 +161,21 @@ jts_status jts_timer_open(jts_timer *timer, jts_timer_kind kind, uint32_t thread
     return open_posix_timer(timer, signal);
 }
 
-static void set_posix_timer(const jts_timer *timer, uint64_t delay_ns, uint64_t repeat_ns)
+static bool set_posix_timer(const jts_timer *timer, uint64_t delay_ns, uint64_t repeat_ns)
 {
     const struct itimerspec setting = {ns_timespec(repeat_ns), ns_timespec(delay_ns)};
-    timer_settime(timer->posix, 0, &setting, NULL);
+    return !timer_settime(timer->posix, 0, &setting, NULL);
 }
 
-void jts_timer_start(const jts_timer *timer)
+bool jts_timer_start(const jts_timer *timer)
 {
     if (timer->kind == JTS_TIMER_CPU_PRECISE) {
         const uint64_t every_tick = scheduler_tick_ns() / 2;
-        set_posix_timer(timer, every_tick, every_tick);
-        ioctl(timer->event, PERF_EVENT_IOC_ENABLE, 0);
-    } else if (timer->kind != JTS_TIMER_NONE) {
-        set_posix_timer(timer, JTS_MAX(timer->delay_ns, TIMER_LEAST_DELAY_NS), TIMER_RETRY_NS);
+        return set_posix_timer(timer, every_tick, every_tick) &&
+               !ioctl(timer->event, PERF_EVENT_IOC_ENABLE, 0);
     }
+    return timer->kind == JTS_TIMER_NONE ||
+           set_posix_timer(timer, JTS_MAX(timer->delay_ns, TIMER_LEAST_DELAY_NS), TIMER_RETRY_NS);
 }
 
 void jts_timer_close(jts_timer *timer)
@@ -245,7 +245,7 @@ unsigned jts_timer_count(jts_timer *timer, const jts_signal *signal)
 void jts_timer_continue(jts_timer *timer, const jts_signal *signal)
 {
     if (timer->kind != JTS_TIMER_CPU_PRECISE) {
-        jts_timer_start(timer);
+        (void)jts_timer_start(timer);
     } else if (!signal->timer && timer->fired++ % TIMER_SAMPLES_PER_PERIOD == 0) {
         uint64_t period =
             timer->period_ns / 4 * 3 + timer_random_below(timer, timer->period_ns / 2);

@@ -42,7 +42,7 @@ jts_timer_kind jts_timer_choose_cpu(uint64_t interval_ns);
 /* Any thread may open, start and close a timer, but not while its signal is being handled. */
 jts_status jts_timer_open(jts_timer *timer, jts_timer_kind kind, uint32_t thread,
                           uint64_t interval_ns, int signal);
-void jts_timer_start(const jts_timer *timer);
+bool jts_timer_start(const jts_timer *timer); /* false, with errno set, if it cannot */
 void jts_timer_close(jts_timer *timer);
 
 /* In a forked child, where the timer is still the parent's. */

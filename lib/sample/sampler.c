@@ -32,8 +32,11 @@ jts_status jts_thread_start_sampling(jts_thread *thread)
     /* From a copy, since a late signal of the last timer may already be changing this one. */
     const jts_timer opened = thread->timer;
     atomic_store(&thread->sampled, true);
-    jts_timer_start(&opened);
-    return JTS_OK;
+    if (jts_timer_start(&opened))
+        return JTS_OK;
+    const jts_status failure = JTS_FAIL_SYSTEM("cannot start the timer of thread %u", thread->id);
+    jts_thread_stop_sampling(thread);
+    return failure;
 }
 
 void jts_thread_stop_sampling(jts_thread *thread)

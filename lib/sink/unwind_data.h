@@ -5,7 +5,8 @@
 
 #include <jitscope/stack.h>
 
-/* Appends what jts_eh_frame_write gives, and returns its size: 0 for code with no description. */
+/* Appends what jts_eh_frame_write gives, and returns its size: 0 for code with no description.
+ * Running out of memory is the writer's error, so that the sink counts the loss. */
 static inline size_t jts_put_unwind_data(jts_writer *out, jts_runtime *runtime,
                                          const jts_code *code, jts_addr address)
 {
@@ -17,6 +18,8 @@ static inline size_t jts_put_unwind_data(jts_writer *out, jts_runtime *runtime,
             break;
         status = jts_eh_frame_write(runtime, code, address, space, size, &size);
         out->size = start + (status == JTS_OK ? size : 0);
+        if (status == JTS_ERR_MEMORY)
+            out->status = status;
     }
     return out->size - start;
 }

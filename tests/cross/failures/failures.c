@@ -132,7 +132,7 @@ static void each_failure_comes_back_and_leaks_nothing(void **state)
     } while (inject_victim());
     /* The rest are calls that the library can do without, such as the better of two timers. */
     print_message("%u of %u failures came back as errors\n", errors, call - 1);
-    assert_in_range(errors, JTS_MAX(50, call / 2), call);
+    assert_in_range(errors, JTS_MAX(50, call * 3 / 4), call);
 }
 
 int main(void)

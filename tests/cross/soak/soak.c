@@ -12,6 +12,12 @@
 
 enum { WORKERS = 8, ROUNDS = 12, CODE_BYTES = 128, WARM_WAVES = 4, FLAT_BYTES = 4 << 20 };
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+static const bool sanitized = true;
+#else
+static const bool sanitized = false;
+#endif
+
 typedef struct body {
     jts_addr bytes;
     size_t size;
@@ -170,7 +176,8 @@ static uint64_t run_wave(unsigned wave, bool disturbed)
         if (disturbed)
             toggle();
     }
-    if (disturbed)
+    /* A sanitizer's allocator may be locked at a fork, unless no other thread is using it. */
+    if (disturbed && !sanitized)
         fork_and_work();
     while (disturbed && busy_workers) {
         toggle();
@@ -181,6 +188,8 @@ static uint64_t run_wave(unsigned wave, bool disturbed)
         require(test_is_simulated() || !pthread_join(threads[i], NULL));
         sum = sum * 31 + values[i];
     }
+    if (disturbed && sanitized)
+        fork_and_work();
     return sum;
 }
 
@@ -236,9 +245,8 @@ static void results_equal_an_unprofiled_runs(void **state)
 static void memory_stayed_flat(void **state)
 {
     (void)state;
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    skip_because("a sanitizer holds on to freed memory");
-#endif
+    if (sanitized)
+        skip_because("a sanitizer holds on to freed memory");
     assert_in_range(final_bytes, 1, warm_bytes + FLAT_BYTES);
 }
 
