@@ -97,8 +97,9 @@ int __wrap_sigaction(int number, const void *action, void *old)
     return fails("sigaction") ? -1 : __real_sigaction(number, action, old);
 }
 
+/* Like the real one, it reads six arguments however many there are. */
 long __real_syscall(long, ...);
-long __wrap_syscall(long number, ...)
+__attribute__((no_sanitize_address)) long __wrap_syscall(long number, ...)
 {
     va_list list;
     long args[6];
