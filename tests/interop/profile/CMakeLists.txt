@@ -1,1 +1,2 @@
-jts_add_test(profile-readers SOURCES readers.c LINK test-profile-fixture jitscope-report)
+jts_add_test(profile-readers SOURCES readers.c LINK test-profile-fixture jitscope-report
+    NEEDS jitscope-cli tinyvm)

@@ -160,6 +160,13 @@ for (const [file, tick, total] of [
   });
 }
 
+test('speedscope finds the time of the text report in trace events', async () => {
+  const weights = await speedscopeWeights('calls.json');
+  const milliseconds = Number(/([\d.]+) ms in calls/.exec(readFileSync('calls.txt', 'utf8'))?.[1]);
+  assert.deepEqual([...weights.keys()].map((name) => name.split(' ')[0]).sort(), ['*foo', '^bar', '^foo', '^main']);
+  assert.ok(Math.abs([...weights.values()].reduce((a, b) => a + b) / 1000 - milliseconds) < 0.002);
+});
+
 test("DevTools' own model finds the same totals", async () => {
   await page.goto('devtools://devtools/bundled/devtools_app.html');
   /** @param {string} file */

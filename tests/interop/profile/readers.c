@@ -27,7 +27,14 @@ static int write_exports(void **state)
     jts_profile *wide = wide_profile(100000);
     assert_ok(jts_profile_export(wide, JTS_EXPORT_HTML, test_path("wide.html"), NULL));
     jts_profile_release(wide);
-    return 0;
+    return test_run(
+               "JITSCOPE=trace " TEST_PROGRAM(
+                   "tinyvm") " '" TEST_SOURCE_DIR
+                             "/examples/tinyvm/programs/squares.tiny' && " TEST_PROGRAM(
+                                 "jitscope") " report --format=trace-json -o calls.json *.trace "
+                                             "&& " TEST_PROGRAM("jitscope") " report *.trace "
+                                                                            ">calls.txt")
+        .status;
 }
 
 /* With single spaces between columns. */

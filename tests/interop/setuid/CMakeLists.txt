@@ -1,0 +1,3 @@
+if(TARGET tinyvm)
+    jts_add_test(setuid SOURCES setuid.c NEEDS tinyvm)
+endif()
