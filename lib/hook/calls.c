@@ -162,9 +162,12 @@ __attribute__((noinline)) static bool call_finish(const jts_binding *binding,
 {
     jts_hooks *hooks = call_hooks_of(binding);
     const jts_call *call = call_ending_at(thread, location);
-    /* With none, a tail call has moved the return address down to make room for arguments. */
-    if (!call && thread->side_stack && call_top(thread) != jts_side_stack_base(thread))
-        call = call_top(thread);
+    /* With none near, a tail call may have moved the return address down for its arguments. */
+    const jts_call *last = call_top(thread);
+    if (thread->side_stack && last != jts_side_stack_base(thread) &&
+        (!call || (is_tail_call && call_distance(call, location) > CALL_USUAL_MOVE_BYTES &&
+                   call_distance(last, location) <= CALL_USUAL_MOVE_BYTES)))
+        call = last;
     const jts_addr distance = call_distance(call, location);
     const jts_addr resumed =
         distance ? call_take_resumed(binding, location, distance, is_tail_call) : 0;

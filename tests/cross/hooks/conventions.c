@@ -165,6 +165,28 @@ static void a_tail_call_with_more_arguments_shows_the_true_caller(void **state)
     assert_in_range(seen.caller, outer, outer + JIT_BYTES - 1);
 }
 
+static uintptr_t close_every_call(uintptr_t unused)
+{
+    (void)unused;
+    jts_calls_unwind(runtime, UINT64_MAX);
+    return 0;
+}
+
+/* As a suspended coroutine's are. */
+static void calls_that_were_closed_still_pop_tail_call_and_return(void **state)
+{
+    (void)state;
+    const int64_t closes = (int64_t)jit_bind(close_every_call);
+    const int64_t leaf = FUNCTION({SITE}, {RETURN, 32});
+    const int64_t grows =
+        FUNCTION({SITE}, {ENTER}, {CALL, closes}, {POP}, {GROW, 32}, {JUMP, leaf});
+    const int64_t pops = FUNCTION({SITE}, {ENTER}, {CALL, grows}, {POP}, {RETURN, 16});
+    const int64_t outer = FUNCTION({SITE}, {ENTER}, {ADD_SP, -16}, {CALL, pops}, {POP}, {RETURN});
+    assert_ok(jts_machine_call(test_machine(), (jts_addr)outer, NULL, 0, NULL));
+    assert_string_equal(seen.events, "(((!!!()");
+    assert_in_range(seen.caller, pops, pops + JIT_BYTES - 1);
+}
+
 /* The jump skips calls whose positions the later return pops past, or ends at. */
 static void what_a_jump_skipped_is_not_taken_for_a_function_that_pops(void **state)
 {
@@ -252,6 +274,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_function_pops_its_own_arguments),
         TEST(a_tail_call_with_more_arguments_shows_the_true_caller),
+        TEST(calls_that_were_closed_still_pop_tail_call_and_return),
         TEST(what_a_jump_skipped_is_not_taken_for_a_function_that_pops),
         TEST(a_function_calls_without_moving_the_stack_pointer),
         TEST(a_running_stack_is_moved),

@@ -14,7 +14,7 @@ namespace
 enum { COROUTINES = 6, STACK_BYTES = 64 << 10, YIELDS = 40 };
 
 struct coroutine {
-    ucontext_t context, *scheduler;
+    ucontext_t context, scheduler;
     uint32_t seed;
     unsigned wrong;
     bool done;
@@ -50,7 +50,7 @@ unsigned pick(unsigned count)
 uintptr_t yield(uintptr_t)
 {
     coroutine *self = current();
-    swapcontext(&self->context, self->scheduler);
+    swapcontext(&self->context, &self->scheduler);
     return 100;
 }
 
@@ -84,9 +84,7 @@ thread_local coroutine *chosen;
 
 uintptr_t resume(uintptr_t)
 {
-    ucontext_t scheduler;
-    chosen->scheduler = &scheduler;
-    swapcontext(&scheduler, &chosen->context);
+    swapcontext(&chosen->scheduler, &chosen->context);
     return 0;
 }
 
@@ -124,7 +122,7 @@ void start(jts_save save)
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     skip_because("sanitizers cannot follow an unannounced switch of stacks");
 #endif
-    runtime = test_runtime("");
+    runtime = test_runtime(save == JTS_SAVE_ALL ? "trace" : "");
     entries = exits = 0;
     assert_ok(jts_set_entry_hook(
         runtime, [](uintptr_t, uintptr_t, void *) { entries++; }, nullptr));

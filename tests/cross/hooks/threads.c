@@ -172,6 +172,52 @@ static void hooks_and_sites_switch_while_threads_run_through_them(void **state)
     assert_int_equal(strays, 0);
 }
 
+static uintptr_t park_when_stopping(uintptr_t unused)
+{
+    return stopping ? park(unused) + 1 : 0;
+}
+
+static void *recurse_to_many_depths(void *seed)
+{
+    for (uintptr_t depth = (uintptr_t)seed;; depth = 200 + (depth * 37 + 11) % 500)
+        if (call(depth % 2 ? &f : &g, depth) != depth + 1)
+            return NULL;
+}
+
+static atomic_bool removed;
+
+static void count_stale_exit(uintptr_t function, jts_exit_kind kind, void *user)
+{
+    (void)kind, (void)user;
+    strays += removed && function;
+    heard++;
+}
+
+static void code_moves_while_deep_stacks_rise_and_fall(void **state)
+{
+    (void)state;
+    clear_hooks();
+    assert_ok(jts_set_exit_hook(runtime, count_stale_exit, NULL));
+    stopping = false;
+    heard = 0;
+    f = g =
+        (jit_function){.options.save = JTS_SAVE_ARGUMENTS, .callee = jit_bind(park_when_stopping)};
+    jit_compile(runtime, &f);
+    jit_compile(runtime, &g);
+    assert_ok(jts_code_added(runtime, &(jts_code){.name = "idle", .address = 16, .size = 1}));
+    const pthread_t thread = start(recurse_to_many_depths, 300);
+    for (jts_addr at = 16; at < 2000 || heard < 50000; at++)
+        assert_ok(jts_code_moved(runtime, at % 2 + 16, (at + 1) % 2 + 16));
+    stopping = true;
+    sem_wait(&parked);
+    remove_f();
+    assert_ok(jts_code_removed(runtime, g.address));
+    removed = true;
+    sem_post(&released);
+    finish(thread);
+    assert_int_equal(strays, 0);
+}
+
 static bool write_alias(jts_addr address, const void *bytes, size_t size, void *offset)
 {
     memcpy(jts_pointer(address + (jts_addr)(intptr_t)offset), bytes, size);
@@ -336,6 +382,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(pending_returns_outlive_their_code_and_their_hooks),
         TEST(hooks_and_sites_switch_while_threads_run_through_them),
+        TEST(code_moves_while_deep_stacks_rise_and_fall),
         TEST(the_jit_supplies_the_write_by_an_alias_or_a_callback),
         TEST(a_thread_that_ends_closes_its_calls_and_frees_its_side_stack),
         TEST(a_coroutine_is_copied_and_resumes_on_another_thread),
