@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { DEPTH = 30, OUR_SIGNAL = SIGUSR1, FLOOR_SIGNAL = SIGUSR2 };
+enum { DEPTH = 30, OUR_SIGNAL = SIGURG, FLOOR_SIGNAL = SIGUSR2 };
 enum { OURS, PEER, FLOOR, PLAIN, CONTENDERS };
 
 typedef void (*leaf_function)(void);

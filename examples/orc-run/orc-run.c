@@ -191,7 +191,7 @@ int main(int argc, char **argv)
 {
     if (argc < 2)
         errx(2, "usage: orc-run PROGRAM.bc [ARG...]");
-    check(jts_runtime_create(&(jts_runtime_options){.signal = SAMPLER_SIGNAL}, &runtime));
+    check(jts_runtime_create(NULL, &runtime));
     check(jts_set_patcher(runtime, &(jts_patcher){.write = write_code}));
     start_jit();
     add_module(argv[1]);

@@ -147,7 +147,7 @@ int main(int argc, char **argv, char **environment)
         return 2;
     }
     /* This reads JITSCOPE. The runtime finishes its files when the process exits. */
-    check(jts_runtime_create(&(jts_runtime_options){.signal = SAMPLER_SIGNAL}, &runtime));
+    check(jts_runtime_create(NULL, &runtime));
     jts_thread *thread;
     check(jts_thread_attach(runtime, &thread));
 

@@ -4,11 +4,14 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <threads.h>
 #include <unistd.h>
+
+enum { SAMPLER_SIGNAL = SIGURG }; /* the runtime's default */
 
 static jts_runtime *runtime;
 

@@ -3,11 +3,6 @@
 
 #include <jitscope/jitscope.h>
 
-#include <signal.h>
-
-/* Programs seldom want this one, and one that goes astray ends nothing. */
-enum { SAMPLER_SIGNAL = SIGURG };
-
 /* Has the program's threads sampled, and its log kept however it ends. `bind` makes a name in the
  * program stand for an address. */
 void process_watch(jts_runtime *watched,

@@ -13,7 +13,7 @@ typedef struct jts_runtime_options {
     const char *directory;
     /* CPU time between samples. Default: JITSCOPE_INTERVAL_US, or else 1000. */
     unsigned interval_us;
-    /* The sampler's signal. Default: SIGPROF. The host's own handler for it keeps working. */
+    /* The sampler's signal. Default: SIGURG. The host's own handler for it keeps working. */
     int signal;
     /* Reads no JITSCOPE variable. A setuid or setgid process never does. */
     bool ignore_environment;

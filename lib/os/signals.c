@@ -126,13 +126,18 @@ jts_status jts_signal_acquire(int number, jts_signal_handler handler)
     return status;
 }
 
-/* Where the host had the default action, ours stays: a late signal would end the process. */
+static bool survives_late_signal(int number, const struct sigaction *action)
+{
+    return action->sa_handler != SIG_DFL || number == SIGURG;
+}
+
+/* Ours stays where the host's action would let a late signal end the process. */
 void jts_signal_release(int number)
 {
     pthread_mutex_lock(&shared_signals_lock);
     const struct sigaction *host = host_action(number);
     struct sigaction present;
-    if (!--shared_signals[number].users && host->sa_handler != SIG_DFL &&
+    if (!--shared_signals[number].users && survives_late_signal(number, host) &&
         !sigaction(number, NULL, &present) && present.sa_sigaction == on_shared_signal) {
         sigaction(number, host, NULL);
         set_host_action(number, &(struct sigaction){.sa_handler = SIG_DFL});

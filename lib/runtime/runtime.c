@@ -170,7 +170,8 @@ static jts_status set_up_runtime(jts_runtime *runtime, const jts_runtime_options
     jts_machine *native = jts_machine_native();
     runtime->machine = options->machine ? options->machine : native;
     runtime->arch = runtime->machine->arch;
-    runtime->signal = options->signal ? options->signal : SIGPROF;
+    /* Ignored by default, so a host that resets its signals survives the next tick. */
+    runtime->signal = options->signal ? options->signal : SIGURG;
     JTS_TRY(choose_interval(options, &runtime->interval_us));
     const char *directory =
         options->directory ? options->directory : setting(options, "JITSCOPE_DIR");

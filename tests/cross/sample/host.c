@@ -72,16 +72,22 @@ static void on_host_signal(int number, siginfo_t *info, void *context)
         replaced.sa_sigaction(number, info, context);
 }
 
+static void start_recording_with_signal(recording *record, int number)
+{
+    *record = (recording){0};
+    assert_ok(jts_runtime_create(
+        &(jts_runtime_options){.signal = number, .ignore_environment = true}, &record->runtime));
+    recording_resume(record);
+}
+
 static void check_the_hosts_handler(int number)
 {
     struct sigaction action = {.sa_sigaction = on_host_signal, .sa_flags = SA_SIGINFO};
     sigaddset(&action.sa_mask, SIGUSR1);
     sigaction(number, &action, &replaced);
     host_calls = 0;
-    recording record = {0};
-    assert_ok(jts_runtime_create(
-        &(jts_runtime_options){.signal = number, .ignore_environment = true}, &record.runtime));
-    recording_resume(&record);
+    recording record;
+    start_recording_with_signal(&record, number);
     for (int i = 0; i < 5; i++) {
         burn_cpu_us(8000);
         raise(number);
@@ -99,7 +105,11 @@ static void check_the_hosts_handler(int number)
 static void the_hosts_handler_hears_its_own_signals_and_no_others(void **state)
 {
     (void)state;
+    check_the_hosts_handler(SIGURG);
     check_the_hosts_handler(SIGUSR2);
+    recording earlier;
+    start_recording_with_signal(&earlier, SIGPROF);
+    recording_free(&earlier);
     check_the_hosts_handler(SIGPROF);
     check_the_hosts_handler(SIGRTMIN + 2);
 }
@@ -111,7 +121,7 @@ static void a_signal_that_nobody_else_wants_takes_a_sample_and_keeps_errno(void 
     recording_start(&record, JTS_CLOCK_NONE, 0);
     for (int i = 0; i < 3; i++) {
         errno = EDOM;
-        raise(SIGPROF);
+        raise(SIGURG);
         assert_int_equal(errno, EDOM);
     }
     recording_stop(&record);
@@ -127,13 +137,35 @@ static void a_signal_still_pending_after_the_stop_is_harmless(void **state)
     sigaddset(&only, SIGPROF);
     pthread_sigmask(SIG_BLOCK, &only, NULL);
     recording record;
-    recording_start(&record, JTS_CLOCK_CPU, 1000);
+    start_recording_with_signal(&record, SIGPROF);
     burn_cpu_us(20000);
     recording_free(&record);
     raise(SIGPROF); /* some kernels take back the signal of a timer that is deleted */
     sigpending(&pending);
     assert_true(sigismember(&pending, SIGPROF));
     pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+}
+
+static void a_host_that_resets_every_signal_runs_on(void **state)
+{
+    (void)state;
+    for (jts_clock clock = JTS_CLOCK_CPU; clock <= JTS_CLOCK_WALL; clock++) {
+        recording record;
+        recording_start(&record, clock, 1000);
+        struct sigaction before[NSIG];
+        bool reset[NSIG];
+        for (int number = 1; number < NSIG; number++)
+            reset[number] =
+                !sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &before[number]);
+        burn_cpu_us(30000);
+        for (int number = 1; number < NSIG; number++)
+            if (reset[number])
+                sigaction(number, &before[number], NULL);
+        recording_free(&record);
+        struct sigaction after;
+        sigaction(SIGURG, NULL, &after);
+        assert_true(after.sa_handler == SIG_DFL);
+    }
 }
 
 enum { PAINT = 0xa5, PAINTED_BYTES = 64 << 10 };
@@ -245,7 +277,7 @@ static void a_small_alternate_stack_is_never_overrun(void **state)
             continue;
         assert_ok(jts_code_added(record.runtime, /* which empties the walker's cache */
                                  &(jts_code){.name = "any", .address = 4096, .size = 1}));
-        raise(SIGPROF);
+        raise(SIGURG);
         assert_in_range(bytes_used(memory), 1, size);
     }
     recording_stop(&record);
@@ -264,6 +296,7 @@ int main(void)
         cmocka_unit_test(the_hosts_handler_hears_its_own_signals_and_no_others),
         cmocka_unit_test(a_signal_that_nobody_else_wants_takes_a_sample_and_keeps_errno),
         cmocka_unit_test(a_signal_still_pending_after_the_stop_is_harmless),
+        cmocka_unit_test(a_host_that_resets_every_signal_runs_on),
         cmocka_unit_test(a_sample_on_a_tiny_fibre_uses_none_of_its_stack),
         cmocka_unit_test(a_sample_in_the_hosts_handler_leaves_its_alternate_stack_in_place)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -63,7 +63,7 @@ static uintptr_t tick_as(uintptr_t identity)
 {
     jts_thread_set_callback(this_thread, identity);
     jts_thread_add_tick(this_thread);
-    raise(SIGPROF);
+    raise(SIGURG);
     jts_thread_set_callback(this_thread, 0);
     return 0;
 }

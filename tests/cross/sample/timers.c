@@ -27,7 +27,7 @@ static void nothing_runs_until_sampling_starts(void **state)
     const size_t files = count_entries("/proc/self/fd");
     jts_runtime *runtime = test_runtime(NULL);
     struct sigaction action;
-    sigaction(SIGPROF, NULL, &action);
+    sigaction(SIGURG, NULL, &action);
     assert_true(action.sa_handler == SIG_DFL);
     assert_int_equal(count_entries("/proc/self/task"), threads);
     assert_int_equal(count_entries("/proc/self/fd"), files);
