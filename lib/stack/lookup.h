@@ -24,8 +24,8 @@ typedef struct jts_pc_info {
     jts_addr pc;
     uint32_t stamp; /* of jts_lookup_stamp when this was last known to hold */
     uint32_t owner; /* a hash of the code and its address, or of the set of modules */
-    uint8_t kind;
-    uint8_t flags;
+    uint16_t kind;  /* wide, so that no padding takes part in jts_cache_is_like */
+    uint16_t flags;
     jts_row row;
 } jts_pc_info;
 
@@ -59,6 +59,13 @@ static inline void jts_cache_copy_word(const jts_cache_slot *slot, size_t index,
     memcpy((char *)info + index * sizeof word, &word, sizeof word);
 }
 
+/* Whether nothing was written to the slot during a read that began at `sequence`. */
+static inline bool jts_cache_was_still(const jts_cache_slot *slot, uintptr_t sequence)
+{
+    return sequence && !(sequence & 1) &&
+           sequence == atomic_load_explicit(&slot->sequence, memory_order_relaxed);
+}
+
 static inline bool jts_cache_read(const jts_cache_slot *slot, jts_addr pc, jts_pc_info *info)
 {
     const uintptr_t sequence = atomic_load_explicit(&slot->sequence, memory_order_acquire);
@@ -71,8 +78,28 @@ static inline bool jts_cache_read(const jts_cache_slot *slot, jts_addr pc, jts_p
     const size_t words = JTS_MIN(jts_cache_words(info->row.count), (size_t)JTS_CACHE_WORDS);
     for (; index < words; index++)
         jts_cache_copy_word(slot, index, info);
-    return sequence && !(sequence & 1) &&
-           sequence == atomic_load_explicit(&slot->sequence, memory_order_relaxed);
+    return jts_cache_was_still(slot, sequence);
+}
+
+/* Whether the slot has `pc` with the stamp, kind, flags and row of `like`, which has one rule. */
+static inline bool jts_cache_is_like(const jts_cache_slot *slot, jts_addr pc,
+                                     const jts_pc_info *like)
+{
+    enum { WORD = sizeof(uintptr_t), KIND = offsetof(jts_pc_info, kind) / WORD };
+    const uintptr_t sequence = atomic_load_explicit(&slot->sequence, memory_order_acquire);
+    jts_pc_info found;
+    uintptr_t difference = 0;
+#pragma GCC unroll 16
+    for (size_t index = 0; index < KIND; index++)
+        jts_cache_copy_word(slot, index, &found);
+#pragma GCC unroll 16
+    for (size_t index = KIND; index < jts_cache_words(1); index++) {
+        uintptr_t word;
+        memcpy(&word, (const char *)like + index * WORD, WORD);
+        difference |= word ^ atomic_load_explicit(&slot->words[index], memory_order_acquire);
+    }
+    return !difference && found.pc == pc && found.stamp == like->stamp &&
+           jts_cache_was_still(slot, sequence);
 }
 
 /* Changes whenever code or a module comes, moves or goes. */

@@ -400,6 +400,52 @@ __attribute__((noinline)) static void capture_exit_frame(const jts_walk *walk,
         function == capture->c_function;
 }
 
+/* Whether a step from here only follows the frame pointer, and takes nothing on trust. */
+WALK_INLINE bool walk_is_at_frame_record(const jts_walk *walk)
+{
+    const jts_row *row = &walk->here.row;
+    return !walk->here.flags && row->count == 1 && jts_rule_reg(row->rules[0]) == row->cfa_reg &&
+           jts_rule_place(row->rules[0] | row->return_rule) == JTS_PLACE_AT_CFA &&
+           row->cfa_reg != walk->sp && !row->flags && !row->exit_offset &&
+           !jts_row_may_be_hooked(row) && !walk->resolver && !walk->doubtful &&
+           walk->stop == JTS_WALK_RUNNING && walk->host_return == UINT64_MAX;
+}
+
+/* Takes the callers that have the same row as this frame. No step waits for a row to load, so the
+ * cache's misses overlap. Anything else is left to walk_step. Returns the new count. */
+__attribute__((noinline)) static size_t
+capture_like_frames(jts_walk *restrict walk, jts_stack_capture *restrict capture, size_t count)
+{
+    const jts_row *row = &walk->here.row;
+    jts_addr sp = walk->regs.general[walk->sp];
+    jts_addr fp = walk->regs.general[row->cfa_reg];
+    const size_t first = count;
+    for (; count < capture->limit; count++) {
+        const jts_addr cfa = fp + (jts_addr)row->cfa_offset;
+        const jts_addr fp_slot = cfa + (jts_addr)jts_rule_value(row->rules[0]);
+        const jts_addr return_slot = cfa + (jts_addr)jts_rule_value(row->return_rule);
+        if (cfa <= sp || cfa & 1 || cfa - walk->low >= walk->span ||
+            fp_slot - walk->low >= walk->span || return_slot - walk->low >= walk->span)
+            break;
+        const jts_addr pc = jts_walk_load(return_slot, walk->word_bytes) & walk->address_mask;
+        if (!pc || !jts_cache_is_like(&walk->cache[jts_cache_index(pc - 1)], pc - 1, &walk->here))
+            break;
+        fp = jts_walk_load(fp_slot, walk->word_bytes);
+        sp = cfa;
+        capture->pcs[count] = pc;
+        if (capture->sps)
+            capture->sps[count] = sp;
+    }
+    if (count > first) {
+        walk->regs.general[walk->sp] = sp;
+        walk->regs.general[row->cfa_reg] = fp;
+        walk->regs.pc = capture->pcs[count - 1];
+        walk->interrupted = false;
+        walk->stalls = 0;
+    }
+    return count;
+}
+
 __attribute__((noinline)) void jts_stacks_capture(jts_runtime *runtime, const jts_regs *regs,
                                                   jts_stack_capture *capture)
 {
@@ -439,6 +485,8 @@ __attribute__((noinline)) void jts_stacks_capture(jts_runtime *runtime, const jt
         /* The reader takes one off each later address, to land inside the call. */
         capture->pcs[count] = pc + (count && walk.interrupted);
         count++;
+        if (walk_is_at_frame_record(&walk))
+            count = capture_like_frames(&walk, capture, count);
     }
     capture->count = count;
     capture->native_count = JTS_MIN(native_count, count);

@@ -318,6 +318,8 @@ static uintptr_t walk_a_cycle(uintptr_t value)
     const jts_addr saved = jts_word_load(record, arch->info.word_bytes);
     jts_word_store(record, arch->info.word_bytes, record);
     walk_here(0);
+    capture = (jts_stack_capture){.pcs = captured, .limit = JTS_COUNT(captured)};
+    jts_stacks_capture(runtime, NULL, &capture);
     jts_word_store(record, arch->info.word_bytes, saved);
     return value;
 }
@@ -330,6 +332,8 @@ static void a_cycle_of_frame_pointers_stops_the_walk(void **state)
     test_call(outer.entry, 0);
     assert_string_equal(test_walk_kinds(&walk), "XGG");
     assert_int_equal(walk.stop, JTS_WALK_NO_PROGRESS);
+    assert_int_equal(capture.stop, JTS_WALK_NO_PROGRESS);
+    assert_int_equal(capture.count, 3);
 }
 
 static uintptr_t capture_some(uintptr_t limit)
@@ -348,6 +352,46 @@ static void a_capture_stays_within_its_limit(void **state)
         assert_int_equal(test_call(entry, limit), limit);
         assert_int_equal(captured[limit], 0);
         assert_int_equal(capture.stop, JTS_WALK_TOO_DEEP);
+    }
+}
+
+static jts_addr captured_sps[JTS_COUNT(captured)];
+
+static uintptr_t capture_and_walk(uintptr_t limit)
+{
+    memset(captured, 0, sizeof captured);
+    capture = (jts_stack_capture){.pcs = captured, .sps = captured_sps, .limit = limit};
+    jts_stacks_capture(runtime, NULL, &capture);
+    jts_walker walker;
+    jts_walk_from_here(&walker, runtime);
+    test_walk_finish(&walk, &walker);
+    return 0;
+}
+
+/* The first capture of a chain fills the cache, and the later ones take like frames in runs. */
+static void a_capture_agrees_with_the_iterator_through_runs_of_like_frames(void **state)
+{
+    (void)state;
+    enum { CHAIN = 16 };
+    static test_function chain[CHAIN];
+    uint64_t seed = 7;
+    for (int round = 0; round < 8; round++) {
+        jts_addr entry = test_bind(capture_and_walk);
+        for (size_t i = 0; i < CHAIN; i++) {
+            const jts_frame frame =
+                test_random(&seed) % 4 ? framed : test_random_frame(arch->info.isa, &seed);
+            test_function_add(&chain[i], runtime, frame, entry);
+            entry = chain[i].entry;
+        }
+        for (size_t limit = CHAIN + 1; limit > 1; limit--) {
+            test_call(entry, limit);
+            assert_int_equal(capture.count, limit);
+            assert_int_equal(captured[limit], 0);
+            for (size_t i = 1; i < limit; i++) {
+                assert_int_equal(captured[i], chain[i - 1].return_site);
+                assert_int_equal(captured_sps[i], walk.frames[i].sp);
+            }
+        }
     }
 }
 
@@ -404,6 +448,7 @@ int main(void)
         WALK_TEST(garbage_registers_neither_fault_nor_hang),
         WALK_TEST(a_cycle_of_frame_pointers_stops_the_walk),
         WALK_TEST(a_capture_stays_within_its_limit),
+        WALK_TEST(a_capture_agrees_with_the_iterator_through_runs_of_like_frames),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
