@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -69,7 +70,7 @@ int main(int argc, char **argv)
         take_every_signal();
     if (!strcmp(habit, "close"))
         for (int file = 3; file < 64; file++)
-            close(file);
+            syscall(SYS_close, file); /* or ThreadSanitizer reports this deliberate race */
     work(NULL);
     if (!strcmp(habit, "threads"))
         pthread_join(other, NULL);
