@@ -50,13 +50,6 @@ void jts_put_padding(jts_writer *out, size_t alignment, uint8_t fill)
         memset(space, fill, size);
 }
 
-void jts_put_uleb(jts_writer *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        jts_put_int(out, value | 0x80, 1);
-    jts_put_int(out, value, 1);
-}
-
 void jts_put_sleb(jts_writer *out, int64_t value)
 {
     for (; value < -0x40 || value >= 0x40; value >>= 7)

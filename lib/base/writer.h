@@ -49,6 +49,13 @@ static inline void jts_put_int(jts_writer *out, uint64_t value, size_t size)
     jts_put(out, &value, size);
 }
 
+static inline void jts_put_uleb(jts_writer *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        jts_put_int(out, value | 0x80, 1);
+    jts_put_int(out, value, 1);
+}
+
 static inline void jts_put_text(jts_writer *out, const char *text)
 {
     jts_put(out, text, strlen(text));
@@ -63,7 +70,6 @@ static inline void jts_put_string(jts_writer *out, const char *text)
 /* Overwrites bytes already written, such as a length field. */
 void jts_patch_int(jts_writer *out, size_t offset, uint64_t value, size_t size);
 void jts_put_padding(jts_writer *out, size_t alignment, uint8_t fill);
-void jts_put_uleb(jts_writer *out, uint64_t value);
 void jts_put_sleb(jts_writer *out, int64_t value);
 void jts_put_decimal(jts_writer *out, uint64_t value);
 void jts_put_hex(jts_writer *out, uint64_t value); /* with no prefix */

@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const char *fault_in_slot(const jts_arch *arch, int32_t offset)
 {
@@ -82,6 +83,9 @@ static bool row_shares_a_slot(const jts_row *row)
     for (unsigned i = 0; i < row->count; i++)
         shares |= jts_rule_place(row->rules[i]) == JTS_PLACE_AT_CFA &&
                   slot_is_taken(row, i, jts_rule_value(row->rules[i]), 1);
+    static const int32_t no_vectors[JTS_SAVED_VECTORS];
+    if (!memcmp(row->vectors, no_vectors, sizeof no_vectors))
+        return shares;
     for (unsigned i = 0; i < JTS_SAVED_VECTORS; i++) {
         if (!row->vectors[i])
             continue;
@@ -107,7 +111,7 @@ jts_status jts_frame_check(const jts_arch *arch, const jts_frame *frame, bool is
     jts_row row;
     jts_row kept;
     jts_row_start(&row, arch);
-    kept = row;
+    jts_row_start(&kept, arch);
     bool has_kept = false;
     int64_t head = 0;
     int64_t tail = 0;

@@ -1,5 +1,7 @@
 #include "stack/row.h"
 
+#include <string.h>
+
 static jts_rule rule_after_call(const jts_arch *arch, unsigned reg)
 {
     if (reg != JTS_REG_RETURN)
@@ -11,9 +13,12 @@ static jts_rule rule_after_call(const jts_arch *arch, unsigned reg)
 
 void jts_row_start(jts_row *row, const jts_arch *arch)
 {
-    *row = (jts_row){.cfa_reg = (uint8_t)arch->sp,
-                     .cfa_offset = arch->link == JTS_REG_NONE ? (int32_t)arch->info.word_bytes : 0,
-                     .return_rule = rule_after_call(arch, JTS_REG_RETURN)};
+    /* Rules past `count` are never read, and to clear them would take most of the time. */
+    memset(row, 0, offsetof(jts_row, rules));
+    memset(row->vectors, 0, sizeof row->vectors);
+    row->cfa_reg = (uint8_t)arch->sp;
+    row->cfa_offset = arch->link == JTS_REG_NONE ? (int32_t)arch->info.word_bytes : 0;
+    row->return_rule = rule_after_call(arch, JTS_REG_RETURN);
 }
 
 static unsigned rule_index(const jts_row *row, unsigned reg)
@@ -115,14 +120,20 @@ size_t jts_row_diff(const jts_row *from, const jts_row *to, const jts_arch *arch
             (jts_frame_step){offset, JTS_FRAME_SIGNED, 0, (to->flags & JTS_ROW_SIGNED) != 0};
     if (from->return_rule != to->return_rule)
         steps[count++] = step_for_rule(arch, to->return_rule, offset);
-    for (unsigned i = 0; i < to->count; i++)
+    /* Rules keep their order, so most rows begin alike. */
+    unsigned alike = 0;
+    while (alike < from->count && alike < to->count && from->rules[alike] == to->rules[alike])
+        alike++;
+    for (unsigned i = alike; i < to->count; i++)
         if (jts_row_get(from, jts_rule_reg(to->rules[i])) != to->rules[i])
             steps[count++] = step_for_rule(arch, to->rules[i], offset);
-    for (unsigned i = 0; i < from->count; i++) {
+    for (unsigned i = alike; i < from->count; i++) {
         const unsigned reg = jts_rule_reg(from->rules[i]);
         if (rule_index(to, reg) == to->count)
             steps[count++] = (jts_frame_step){offset, JTS_FRAME_RESTORED, reg, 0};
     }
+    if (!memcmp(from->vectors, to->vectors, sizeof to->vectors))
+        return count;
     for (unsigned i = 0; i < JTS_SAVED_VECTORS; i++)
         if (from->vectors[i] != to->vectors[i])
             steps[count++] =
