@@ -126,18 +126,14 @@ jts_status jts_signal_acquire(int number, jts_signal_handler handler)
     return status;
 }
 
-static bool survives_late_signal(int number, const struct sigaction *action)
-{
-    return action->sa_handler != SIG_DFL || number == SIGURG;
-}
-
-/* Ours stays where the host's action would let a late signal end the process. */
+/* Where the host had the default action, ours stays. A late signal could end the process, and under
+ * qemu even one that is ignored can, if it arrives while the action changes. */
 void jts_signal_release(int number)
 {
     pthread_mutex_lock(&shared_signals_lock);
     const struct sigaction *host = host_action(number);
     struct sigaction present;
-    if (!--shared_signals[number].users && survives_late_signal(number, host) &&
+    if (!--shared_signals[number].users && host->sa_handler != SIG_DFL &&
         !sigaction(number, NULL, &present) && present.sa_sigaction == on_shared_signal) {
         sigaction(number, host, NULL);
         set_host_action(number, &(struct sigaction){.sa_handler = SIG_DFL});

@@ -159,7 +159,7 @@ static void a_host_that_resets_every_signal_runs_on(void **state)
                 !sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &before[number]);
         burn_cpu_us(30000);
         for (int number = 1; number < NSIG; number++)
-            if (reset[number])
+            if (reset[number] && number != SIGURG)
                 sigaction(number, &before[number], NULL);
         recording_free(&record);
         struct sigaction after;
