@@ -66,7 +66,10 @@ static void node_follows_moves_reuse_tiers_and_odd_names(void **state)
     tick_at(runtime, base + 8, 1);
     assert_ok(jts_code_removed(runtime, base));
     code.name = "b";
+    const bool node_has_middle_tier = strncmp(test_run("node --version").out, "v18.", 4) != 0;
     for (code.tier = JTS_TIER_INTERPRETED; code.tier <= JTS_TIER_OPTIMIZED; code.tier++) {
+        if (code.tier == JTS_TIER_MIDDLE && !node_has_middle_tier)
+            continue;
         assert_ok(jts_code_added(runtime, &code));
         tick_at(runtime, base, (int)code.tier);
         assert_ok(jts_code_moved(runtime, base, base + 64));
@@ -76,7 +79,8 @@ static void node_follows_moves_reuse_tiers_and_odd_names(void **state)
     assert_ok(jts_code_added(runtime, &code));
     tick_at(runtime, base + 64, 5);
     assert_ok(jts_runtime_destroy(runtime));
-    check_against_each_node("1 a,\"b\" é\n11 ~b\n12 ^b\n13 +b\n14 *b\n5 Stub: s\n");
+    check_against_each_node(test_format("1 a,\"b\" é\n11 ~b\n12 ^b\n%s14 *b\n5 Stub: s\n",
+                                        node_has_middle_tier ? "13 +b\n" : ""));
 }
 
 int main(void)

@@ -19,7 +19,7 @@ static long thread_cpu_ms(void)
 static void *work(void *unused)
 {
     const pthread_t self = pthread_self();
-    for (const long end = thread_cpu_ms() + 60; thread_cpu_ms() < end;) {
+    for (const long end = thread_cpu_ms() + 160; thread_cpu_ms() < end;) {
         double sum = 0;
         for (int i = 0; i < 20000; i++)
             sum += i > 9999 ? 0.25 : 0.75; /* on x86 it crosses a jump in an x87 register */
